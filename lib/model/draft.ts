@@ -1,0 +1,90 @@
+import { formatAmount } from "./amount.ts";
+import { openSpans, quotaSpan, type Span } from "./books.ts";
+import { NO_QUOTA } from "./catalog-schema.ts";
+import type { Author, Happening } from "./history.ts";
+import { type License, type Quota, quotaAt } from "./license.ts";
+import { BUILT_IN_METERS } from "./meter.ts";
+import type { Scope } from "./scope.ts";
+import type { Head, LicenseState, Pass, Standing } from "./state.ts";
+import { sharedRef, Tally } from "./tally.ts";
+
+/** Proof that an event or adjustment has been counted. The commit fails if one with its id exists. */
+export interface Marker {
+  kind: "event" | "adjustment";
+  id: string;
+  fingerprint: string;
+  expiresAt?: number;
+}
+
+export interface StandingChange {
+  before: Standing | undefined;
+  after: Standing;
+  /** Send it even if the middleware would see no difference. */
+  resend?: boolean;
+}
+
+/** The license's entry in the list of licenses. */
+export interface Listing {
+  announceClients: boolean;
+  /** When the license next runs out of quotas. */
+  uncoveredAt: number | undefined;
+}
+
+/** Whoever starts a pass has this long between pages before the sweep takes it over. */
+export const PASS_LEASE_MS = 10_000;
+
+/** One commit in the making: a license's state, and what is to change in it. */
+export class Draft {
+  readonly head: Head;
+  readonly now: number;
+  readonly quota: Quota | undefined;
+  readonly tally: Tally;
+  readonly markers: Marker[] = [];
+  readonly homes = new Map<string, string>();
+  /** By `scopeKey`. */
+  readonly standings = new Map<string, StandingChange>();
+  /** By token, or "" for the whole license. Undefined ends a pass. */
+  readonly passes = new Map<string, Pass | undefined>();
+  readonly history: Happening[] = [];
+  listing: Listing | undefined;
+
+  constructor(
+    readonly state: LicenseState,
+    readonly license: License,
+    clockMs: number,
+    readonly author: Author,
+  ) {
+    this.now = Math.max(clockMs, state.head.at);
+    this.head = { ...state.head, version: Math.max(state.head.version + 1, this.now), at: this.now };
+    this.quota = quotaAt(license, this.now);
+    this.tally = new Tally(license, (ref) => state.counter(ref));
+  }
+
+  /** The consumer of a token's latest event. `also` is one more span that may know it. */
+  consumerOf(token: string, also?: Span): string | undefined {
+    const home = this.homes.get(token) ?? (this.state.head.hasHomes ? this.state.home(token) : undefined);
+    if (home !== undefined) return home;
+    const spans = [...(also ? [also] : []), ...openSpans(this.license, this.head.gaps, this.now)];
+    for (const book of spans.flatMap((span) => span.books)) {
+      const consumer = this.tally.counter(sharedRef({ token }, book))?.consumer;
+      if (consumer !== undefined) return consumer;
+    }
+    return undefined;
+  }
+
+  startPass(token: string): void {
+    const { now, author } = this;
+    this.passes.set(token, { id: this.head.version, asOf: now, dueAt: now + PASS_LEASE_MS, author });
+  }
+
+  /** A scope's use of every meter. */
+  totals(scope: Scope, span: Span = quotaSpan(this.head.gaps, this.quota?.id ?? NO_QUOTA)): Record<string, string> {
+    const meters = [...BUILT_IN_METERS, ...this.license.meters.keys()];
+    return Object.fromEntries(meters.map((meter) => [meter, formatAmount(this.tally.used(scope, span, meter))]));
+  }
+
+  get isEmpty(): boolean {
+    const sizes = [this.markers.length, this.tally.changes.size, this.standings.size, this.passes.size];
+    return !this.listing && sizes.every((size) => size === 0);
+  }
+}

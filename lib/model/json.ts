@@ -1,0 +1,73 @@
+// V8's parser is used for its speed and because no nesting is too deep for it. These add the two things it lacks:
+// long numbers kept exact, and each row's own bytes.
+
+const STRING = String.raw`"[^"\\]*(?:\\.[^"\\]*)*"`;
+const MAY_HOLD_LONG_NUMBER = /\d[\d.]{15}/;
+const STRING_OR_NUMBER = new RegExp(String.raw`${STRING}|-?\d[\d.eE+-]*`, "g");
+// A string that is cut off runs to the end of the text.
+const STRING_OR_STRUCTURE = new RegExp(String.raw`${STRING}?|[[\]{},]`, "gs");
+const BYTE_ORDER_MARK = "\xEF\xBB\xBF";
+const BLANK = " \t\r\n";
+
+/** JSON's value, or undefined if it is not JSON. A number that a double may round comes back as its text. */
+export function parseJson(text: string): unknown {
+  try {
+    const value: unknown = JSON.parse(text);
+    if (!MAY_HOLD_LONG_NUMBER.test(text)) return value;
+    const quoteLong = (token: string): string =>
+      token[0] !== '"' && MAY_HOLD_LONG_NUMBER.test(token) ? `"${token}"` : token;
+    return JSON.parse(text.replace(STRING_OR_NUMBER, quoteLong));
+  } catch {
+    return undefined;
+  }
+}
+
+type Range = [start: number, end: number];
+
+/** The rows of a message that holds one value, an array of them, or one of either per line. Rows view its bytes. */
+export function* splitRows(message: Buffer): Generator<Buffer> {
+  // In Latin-1 an index is a byte offset, and JSON's structure is all ASCII.
+  const text = message.toString("latin1");
+  const whole = trimmed(text, [0, text.length]);
+  for (const document of isOneDocument(text.slice(...whole)) ? [whole] : lines(text)) {
+    for (const row of elements(text, document) ?? [document]) {
+      if (row[0] < row[1]) yield message.subarray(...row);
+    }
+  }
+}
+
+function isOneDocument(text: string): boolean {
+  if (!text.includes("\n") || parseJson(text) !== undefined) return true;
+  if (text.startsWith("[") && text.endsWith("]") && elements(text, [0, text.length])) return true;
+  // With no line that could be a row, this is one broken document, and it is kept in one piece.
+  return !/^(\xEF\xBB\xBF)?[ \t]*(\{.*\}|\[.*\{.*)[ \t]*$/m.test(text);
+}
+
+function* lines(text: string): Generator<Range> {
+  for (const { 0: line, index } of text.matchAll(/[^\r\n]+/g)) yield trimmed(text, [index, index + line.length]);
+}
+
+/** An array's elements, broken ones included, or undefined if the range is not one array. */
+function elements(text: string, [start, end]: Range): Range[] | undefined {
+  if (text[start] !== "[") return undefined;
+  const found: Range[] = [];
+  let depth = 0;
+  let from = start + 1;
+  for (const { 0: token, index } of text.slice(start, end).matchAll(STRING_OR_STRUCTURE)) {
+    if (token === "[" || token === "{") depth++;
+    if (token === "]" || token === "}") depth--;
+    if (depth > 1 || (depth === 1 && token !== ",")) continue;
+    found.push(trimmed(text, [from, start + index]));
+    from = start + index + 1;
+    if (depth === 0) return from === end ? found : undefined;
+  }
+  return found.length > 0 ? [...found, trimmed(text, [from, end])] : undefined;
+}
+
+function trimmed(text: string, [start, end]: Range): Range {
+  let from = text.startsWith(BYTE_ORDER_MARK, start) ? start + BYTE_ORDER_MARK.length : start;
+  let until = end;
+  while (from < until && BLANK.includes(text.charAt(from))) from++;
+  while (until > from && BLANK.includes(text.charAt(until - 1))) until--;
+  return [from, until];
+}

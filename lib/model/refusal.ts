@@ -1,0 +1,35 @@
+export type RefusalCode =
+  | "invalid-request"
+  | "invalid-catalog"
+  | "too-large"
+  | "not-found"
+  | "unknown-client"
+  | "client-claimed"
+  | "adjustment-conflict"
+  | "negative-total"
+  | "stale-etag";
+
+export interface Fault {
+  path: (string | number)[];
+  message: string;
+}
+
+/** A request that we understood and will not carry out. Nothing has changed. */
+export class Refusal extends Error {
+  constructor(
+    readonly code: RefusalCode,
+    message: string,
+    readonly faults: Fault[] = [],
+  ) {
+    super(message);
+  }
+}
+
+export function describeFault({ path, message }: Fault): string {
+  const place = path.map((step) => (typeof step === "number" ? `[${step}]` : `.${step}`)).join("");
+  return place ? `${place.replace(/^\./, "")}: ${message}` : message;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message || error.name : String(error);
+}

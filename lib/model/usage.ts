@@ -1,0 +1,142 @@
+import { type Amount, formatAmount } from "./amount.ts";
+import { intervalSpan, type Span, spanForUsage } from "./books.ts";
+import { decide } from "./decide.ts";
+import type { Draft } from "./draft.ts";
+import type { Call, UsageEvent } from "./event.ts";
+import { keyValue } from "./key.ts";
+import { type License, type Placement, place } from "./license.ts";
+import { type Measurement, measure } from "./meter.ts";
+import { isReached } from "./readings.ts";
+import { Refusal } from "./refusal.ts";
+import { limitsOn, ruleFor } from "./rules.ts";
+import { describeScope, keyPart, type Scope, scopeKey, withKey } from "./scope.ts";
+import { iso } from "./time.ts";
+import type { Interval } from "./window.ts";
+
+/**
+ * The order to count a license's events in. Neighbours share counters, so fewer are written per transaction.
+ * A token's events stay in arrival order, and so do all of them where a streak is counted.
+ */
+export function countingOrder(license: License, events: UsageEvent[]): UsageEvent[] {
+  if ([...license.meters.values()].some((meter) => meter.streak)) return events;
+  const consumerOf = (event: UsageEvent): string | undefined => license.consumerOfClient.get(event.client)?.id;
+  const consumerOfToken = new Map(events.map((event) => [event.tokenId, consumerOf(event)]));
+  return events
+    .map((event) => {
+      const consumer = event.tokenId === undefined ? consumerOf(event) : consumerOfToken.get(event.tokenId);
+      return { event, key: keyPart("c", consumer) + keyPart("t", event.tokenId) };
+    })
+    .sort((a, b) => (a.key < b.key ? -1 : a.key > b.key ? 1 : 0))
+    .map(({ event }) => event);
+}
+
+/** Adds events to their scopes and raises what they call for. Returns how many summed fields were unusable. */
+export function countEvents(draft: Draft, events: UsageEvent[], rememberMs: number): number {
+  const { license } = draft;
+  const touched = new Map<string, Scope>();
+  let unusableFields = 0;
+  for (const event of events) {
+    const expiresAt = Math.max(draft.now, event.stampedAt ?? 0) + rememberMs;
+    draft.markers.push({ kind: "event", id: event.uuid, fingerprint: event.fingerprint, expiresAt });
+    const placement = place(license, event);
+    const spans = spansAt(draft, event.at);
+    const measurement = measure(license.meters, event);
+    unusableFields += measurement.unusableFields;
+    settleToken(draft, placement, spans);
+    const add = (scope: Scope, interval: Interval, span: Span): void => {
+      addMeasurement(draft, scope, interval, span, measurement, placement.consumer);
+    };
+    for (const scope of placement.scopes) {
+      touched.set(scopeKey(scope), scope);
+      for (const [interval, span] of spans) add(scope, interval, span);
+      if (license.pers.length === 0) continue;
+      for (const { per, interval } of ruleFor(license.rules, scope, placement.consumer)?.limits ?? []) {
+        const span = spans.get(interval);
+        if (!per || !span) continue;
+        const keyed = withKey(scope, per, keyValue(per, event.fields));
+        touched.set(scopeKey(keyed), keyed);
+        add(keyed, interval, span);
+      }
+    }
+  }
+  for (const scope of touched.values()) decide(draft, scope, { onlyRaise: true });
+  return unusableFields;
+}
+
+export interface Adjustment extends Call {
+  id: string;
+  aToken: Amount;
+  note: string;
+  timestamp?: number | undefined;
+}
+
+export function applyAdjustment(draft: Draft, adjustment: Adjustment, fingerprint: string): void {
+  const { aToken, timestamp = draft.now, ...described } = adjustment;
+  const at = Math.min(timestamp, draft.now);
+  const placement = place(draft.license, adjustment);
+  const spans = spansAt(draft, at);
+  // Only an event moves a token to another consumer.
+  const known = placement.token === undefined ? undefined : draft.consumerOf(placement.token, spans.get("quota"));
+  const consumer = known ?? placement.consumer;
+  settleToken(draft, { ...placement, consumer }, spans);
+  for (const scope of placement.scopes) {
+    for (const [interval, span] of spans) {
+      const used = draft.tally.used(scope, span, "aToken");
+      if (used + aToken < 0n && interval === "quota") {
+        const total = `The total of ${describeScope(scope)} is ${formatAmount(used)}`;
+        throw new Refusal("negative-total", `${total}, and would fall below 0.`);
+      }
+      // A refund may be of more than this hour's or day's usage.
+      draft.tally.add(scope, span, [["aToken", used + aToken < 0n ? -used : aToken]], consumer);
+    }
+  }
+  draft.markers.push({ kind: "adjustment", id: adjustment.id, fingerprint });
+  draft.history.push({ type: "adjustment", ...described, aToken: formatAmount(aToken), timestamp: iso(at) });
+  for (const scope of placement.scopes) decide(draft, scope);
+}
+
+/** Where usage at `at` is added: always to its quota, and to each interval's window unless that has closed. */
+function spansAt(draft: Draft, at: number): Map<Interval, Span> {
+  const { head, license } = draft;
+  const { span, gaps } = spanForUsage(license, head.gaps, at);
+  head.gaps = gaps;
+  head.soleBook ??= span.books[0];
+  head.hasHomes ||= head.soleBook !== span.books[0];
+  const spans = new Map<Interval, Span>([["quota", span]]);
+  for (const interval of license.intervals) {
+    const window = intervalSpan(license, interval, at);
+    if (window.endsAt > draft.now) spans.set(interval, window);
+  }
+  return spans;
+}
+
+/** Notes whose token this is. If that changes its rules, all of its scopes need another look. */
+function settleToken(draft: Draft, { token, consumer }: Placement, spans: Map<Interval, Span>): void {
+  if (token === undefined) return;
+  const { head, license, state } = draft;
+  const previous = draft.consumerOf(token, spans.get("quota"));
+  if (previous !== undefined && previous !== consumer) {
+    head.hasHomes = true;
+    const wasMaster = license.consumers.get(previous)?.masterTokens.has(token);
+    if (wasMaster || [previous, consumer].some((id) => license.consumersWithRules.has(id))) draft.startPass(token);
+  }
+  if (head.hasHomes && (draft.homes.get(token) ?? state.home(token)) !== consumer) draft.homes.set(token, consumer);
+}
+
+function addMeasurement(
+  { tally, license }: Draft,
+  scope: Scope,
+  interval: Interval,
+  span: Span,
+  { adds, brokenStreaks }: Measurement,
+  consumer: string,
+): void {
+  tally.add(scope, span, adds, consumer);
+  for (const meter of brokenStreaks) {
+    const used = tally.used(scope, span, meter);
+    if (used === 0n) continue;
+    const limit = limitsOn(scope, ruleFor(license.rules, scope, consumer)).find((each) => each.interval === interval);
+    // A streak that has reached its limit is held to the end of its window.
+    if (!isReached({ used, max: limit?.max.get(meter) ?? 0n })) tally.add(scope, span, [[meter, -used]]);
+  }
+}

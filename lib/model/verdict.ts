@@ -1,0 +1,25 @@
+import { type Block, compareForce, compareReason, endOf } from "./block.ts";
+import { narrowness, scopeKey } from "./scope.ts";
+
+export type Verdict = { allowed: true; throttle?: Block } | { allowed: false; block: Block };
+
+/** The answer to a call, given the blocks of its scopes. A block past its end no longer refuses. */
+export function verdict(blocks: Block[], now: number, end: (block: Block) => number = endOf): Verdict {
+  let best: Block | undefined;
+  for (const block of blocks) {
+    if (block.action !== "monitor" && end(block) > now && (!best || outranks(block, best))) best = block;
+  }
+  if (!best) return { allowed: true };
+  return best.action === "block" ? { allowed: false, block: best } : { allowed: true, throttle: best };
+}
+
+function outranks(a: Block, b: Block): boolean {
+  const order = compareForce(a, b) || compareReason(a, b) || narrowness(a.scope) - narrowness(b.scope);
+  // Between two keys of one scope, any fixed order makes every asker agree.
+  return order === 0 ? scopeKey(a.scope) < scopeKey(b.scope) : order < 0;
+}
+
+/** The value of `Retry-After` for a block that has an end. */
+export function retryAfterSeconds(block: Block, now: number): number | undefined {
+  return block.until === null ? undefined : Math.max(1, Math.ceil((endOf(block) - now) / 1000));
+}

@@ -1,0 +1,54 @@
+import { LRUCache } from "lru-cache";
+import { Temporal } from "temporal-polyfill";
+import { HOUR_MS, SECOND_MS } from "./time.ts";
+
+export const CALENDAR_INTERVALS = ["hour", "day", "week", "month"] as const;
+type CalendarInterval = (typeof CALENDAR_INTERVALS)[number];
+/** A unit of the license's calendar, or seconds counted from the Unix epoch. */
+export type ClockInterval = CalendarInterval | number;
+export type Interval = "quota" | ClockInterval;
+
+/** Includes `from` and excludes `until`, both in epoch milliseconds. */
+export interface Window {
+  from: number;
+  until: number;
+}
+
+export function contains(window: Window, at: number): boolean {
+  return window.from <= at && at < window.until;
+}
+
+// Calendar arithmetic is slow, and nearly every question is about the same window as the last.
+const latest = new LRUCache<string, Window>({ max: 1000 });
+
+export function windowAt(interval: ClockInterval, zone: string, at: number): Window {
+  if (typeof interval === "number") return aligned(at, interval * SECOND_MS, 0);
+  const name = `${interval} ${zone}`;
+  const known = latest.get(name);
+  if (known && contains(known, at)) return known;
+  const local = Temporal.Instant.fromEpochMilliseconds(at).toZonedDateTimeISO(zone);
+  const window = interval === "hour" ? hourOf(local) : daysOf(interval, local);
+  latest.set(name, window);
+  return window;
+}
+
+function aligned(at: number, lengthMs: number, offsetMs: number): Window {
+  const from = Math.floor((at + offsetMs) / lengthMs) * lengthMs - offsetMs;
+  return { from, until: from + lengthMs };
+}
+
+/** A change of offset ends the hour: a repeated hour is two windows, and a half-hour shift leaves a short one. */
+function hourOf(local: Temporal.ZonedDateTime): Window {
+  const { from, until } = aligned(local.epochMilliseconds, HOUR_MS, local.offsetNanoseconds / 1e6);
+  const before = local.add({ milliseconds: 1 }).getTimeZoneTransition("previous")?.epochMilliseconds ?? from;
+  const after = local.getTimeZoneTransition("next")?.epochMilliseconds ?? until;
+  return { from: Math.max(from, before), until: Math.min(until, after) };
+}
+
+function daysOf(interval: Exclude<CalendarInterval, "hour">, local: Temporal.ZonedDateTime): Window {
+  const date = local.toPlainDate();
+  const first = date.subtract({ days: { day: 0, week: date.dayOfWeek - 1, month: date.day - 1 }[interval] });
+  const next = first.add({ day: { days: 1 }, week: { weeks: 1 }, month: { months: 1 } }[interval]);
+  const startOf = (day: Temporal.PlainDate): number => day.toZonedDateTime(local.timeZoneId).epochMilliseconds;
+  return { from: startOf(first), until: startOf(next) };
+}
