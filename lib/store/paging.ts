@@ -1,0 +1,75 @@
+import * as z from "zod";
+import { parseJson } from "../model/json.ts";
+import { Refusal } from "../model/refusal.ts";
+import type { Database } from "./database.ts";
+import type { Item } from "./faults.ts";
+import type { Range } from "./keys.ts";
+
+export interface Page<T> {
+  items: T[];
+  next: string | null;
+}
+
+export interface Found<R> {
+  item: Item;
+  range: R;
+  /** Resumes after this item. */
+  cursor: string;
+}
+
+export interface PageOptions {
+  cursor?: string | undefined;
+  size: number;
+  newestFirst?: boolean;
+}
+
+const cursorSchema = z.tuple([z.int().min(0), z.string().min(1).max(1024)]);
+
+function decode(cursor: string, ranges: Range[]): [index: number, after: string] {
+  const place = cursorSchema.safeParse(parseJson(Buffer.from(cursor, "base64url").toString())).data;
+  if (place?.[1].startsWith(ranges[place[0]]?.prefix ?? "")) return place;
+  throw new Refusal("invalid-request", "cursor: is not one that this list gave out");
+}
+
+/** Up to `size` items of the ranges, taken one after another, with consistent reads. */
+export async function readPage<R extends Range>(
+  db: Database,
+  ranges: R[],
+  { cursor, size, newestFirst }: PageOptions,
+): Promise<Page<Found<R>>> {
+  const [first, after] = cursor === undefined ? [0] : decode(cursor, ranges);
+  const items: Found<R>[] = [];
+  for (const [index, range] of ranges.entries()) {
+    if (index < first) continue;
+    const { table, pk, prefix } = range;
+    const rows = db.query(table, {
+      KeyConditionExpression: prefix ? "pk = :pk AND begins_with(sk, :prefix)" : "pk = :pk",
+      ExpressionAttributeValues: { ":pk": pk, ":prefix": prefix || undefined },
+      ExclusiveStartKey: index === first && after ? { pk, sk: after } : undefined,
+      ScanIndexForward: !newestFirst,
+      ConsistentRead: true,
+      Limit: size + 1 - items.length,
+    });
+    for await (const item of rows) {
+      if (items.length === size) return { items, next: items.at(-1)?.cursor ?? null };
+      items.push({ item, range, cursor: Buffer.from(JSON.stringify([index, item.sk])).toString("base64url") });
+    }
+  }
+  return { items, next: null };
+}
+
+/** Lambda answers with at most 6 MB, in which our JSON is escaped once more. */
+const RESPONSE_BYTES = 2_000_000;
+
+/** Turns each item into its rows, and ends the page early if they grow too large for a response. */
+export async function present<R, T>(page: Page<Found<R>>, rowsOf: (found: Found<R>) => Promise<T[]>): Promise<Page<T>> {
+  const groups = await Promise.all(page.items.map(rowsOf));
+  const items: T[] = [];
+  let bytes = 0;
+  for (const [index, rows] of groups.entries()) {
+    bytes += Buffer.byteLength(JSON.stringify(rows));
+    if (bytes > RESPONSE_BYTES && index > 0) return { items, next: page.items[index - 1]?.cursor ?? null };
+    items.push(...rows);
+  }
+  return { items, next: page.next };
+}
