@@ -1,0 +1,4 @@
+import { awsPlatform } from "../lib/aws-platform.ts";
+import { ingestHandler } from "../lib/handlers/ingest.ts";
+
+export const handler = ingestHandler(awsPlatform());

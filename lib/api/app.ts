@@ -1,0 +1,75 @@
+import { Hono } from "hono";
+import type * as z from "zod";
+import { faultsOf } from "../model/fields.ts";
+import { parseJson } from "../model/json.ts";
+import { LIMITS } from "../model/limits.ts";
+import { describeFault, messageOf, Refusal, type RefusalCode } from "../model/refusal.ts";
+import type { Core } from "../service/core.ts";
+import type { Environment } from "../settings.ts";
+import { PassingFault } from "../store/faults.ts";
+import { ROUTES, type Route } from "./contract.ts";
+import { type Caller, createOperations, type Reply } from "./operations.ts";
+import { problem } from "./problem.ts";
+
+const STATUS: Record<RefusalCode, number> = {
+  "invalid-request": 400,
+  "invalid-catalog": 400,
+  "not-found": 404,
+  "unknown-client": 404,
+  "client-claimed": 409,
+  "adjustment-conflict": 409,
+  "stale-etag": 412,
+  "too-large": 413,
+  "negative-total": 422,
+};
+
+type App = Hono<{ Bindings: Caller & { body: Buffer } }>;
+type Operation = (request: never, reply: Reply) => Promise<unknown>;
+
+export function createApp(core: Core, environment: Environment): App {
+  const app: App = new Hono();
+  const operations = new Map<string, Operation>(Object.entries(createOperations(core, environment)));
+  for (const [name, route] of Object.entries<Route>(ROUTES)) {
+    app.on(route.method, route.path.replace(/\{(\w+)\}/g, ":$1"), async ({ req, env }) => {
+      const params = parse(route.params, { ...req.query(), ...req.param() });
+      const body = parse(route.body, jsonBody(env.body));
+      const reply: Reply = { status: 200, headers: {} };
+      // Each operation's type is made from the very schemas that have just parsed its request.
+      const result: unknown = await Reflect.apply(operations.get(name) ?? notFound, undefined, [
+        { ...env, params, body },
+        reply,
+      ]);
+      return Response.json(result, reply);
+    });
+  }
+  app.notFound(notFound);
+  app.onError((error) => {
+    if (error instanceof Refusal) return problem(STATUS[error.code], error.code, error.message, error.faults);
+    core.log.error("The request failed", { cause: messageOf(error) });
+    if (error instanceof PassingFault)
+      return problem(503, "unavailable", "The store is busy or out of reach. Try again.");
+    return problem(500, "internal", "The request failed. The service's log says why.");
+  });
+  return app;
+}
+
+function notFound(): Response {
+  return problem(404, "not-found", "There is no such route.");
+}
+
+function jsonBody(body: Buffer): unknown {
+  if (body.length > LIMITS.requestBytes) {
+    throw new Refusal("too-large", `The body is larger than the limit of ${LIMITS.requestBytes} bytes.`);
+  }
+  if (body.length === 0) return undefined;
+  const value = parseJson(new TextDecoder().decode(body));
+  if (value === undefined) throw new Refusal("invalid-request", "The body is not JSON.");
+  return value;
+}
+
+function parse<T extends z.ZodType>(schema: T, input: unknown): z.output<T> {
+  const result = schema.safeParse(input);
+  if (result.success) return result.data;
+  const faults = faultsOf(result.error);
+  throw new Refusal("invalid-request", faults.slice(0, 5).map(describeFault).join("; "), faults);
+}

@@ -1,0 +1,130 @@
+import type * as z from "zod";
+import type { Budget } from "../clock.ts";
+import { idText } from "../model/fields.ts";
+import { Refusal } from "../model/refusal.ts";
+import { retryAfterSeconds } from "../model/verdict.ts";
+import { licenseClients } from "../receivers/middleware.ts";
+import { backfill, rejectedOf } from "../service/backfill.ts";
+import { Checker } from "../service/check.ts";
+import type { Core } from "../service/core.ts";
+import { adjust, setManual } from "../service/corrections.ts";
+import { Counting } from "../service/counting.ts";
+import { explain, tokenState } from "../service/explain.ts";
+import { putLicense } from "../service/licenses.ts";
+import { listBlocks, listHistory, listLicenses, readLicense } from "../service/lists.ts";
+import { parkedRow, showParked } from "../service/parked-views.ts";
+import { findParked, listParked, replayParked } from "../service/parking.ts";
+import { recordReports } from "../service/reports.ts";
+import { resync } from "../service/resync.ts";
+import { readStatus } from "../service/status.ts";
+import { readUsage } from "../service/usage.ts";
+import { type Environment, eventSettings, readSettings } from "../settings.ts";
+import { keys } from "../store/keys.ts";
+import { setPaused } from "../store/outbox.ts";
+import { unpark } from "../store/parked.ts";
+import { readToken } from "../store/tokens.ts";
+import type { ResponseOf, RouteName, Routes } from "./contract.ts";
+
+export interface Caller {
+  by: string;
+  budget: Budget;
+  ifMatch: string | undefined;
+}
+
+/** Whatever an operation sets here goes out with its result. */
+export interface Reply {
+  status: number;
+  headers: Record<string, string>;
+}
+
+export type Operations = {
+  [N in RouteName]: (
+    request: Caller & { params: z.output<Routes[N]["params"]>; body: z.output<Routes[N]["body"]> },
+    reply: Reply,
+  ) => Promise<ResponseOf<N>>;
+};
+
+export function createOperations(core: Core, environment: Environment): Operations {
+  const { db, clock } = core;
+  const checker = new Checker(core);
+  const counting = new Counting(core, environment);
+  const { EVENT_TIME_FIELD } = readSettings(eventSettings, environment);
+  return {
+    async health() {
+      await Promise.all([db.get(keys.dedupe()), db.get(keys.queues())]);
+      return { status: "ok" };
+    },
+    async check({ body }, reply) {
+      const { verdict } = await checker.check(body, body);
+      if (verdict.allowed) return verdict;
+      const seconds = retryAfterSeconds(verdict.block, clock.now());
+      reply.status = 429;
+      if (seconds !== undefined) reply.headers["retry-after"] = String(seconds);
+      return verdict;
+    },
+    explain: async ({ body }) => explain(core, await checker.check(body, body)),
+    listBlocks: ({ params }) => listBlocks(core, params.license, params.cursor),
+    listClients: ({ params }) =>
+      listLicenses(core, params.cursor, (license, head) => licenseClients(license, head.version), true),
+    block: async ({ body, by }) => ({ block: await setManual(core, body.scope, body, by) }),
+    unblock: async ({ body, by }) => ({ block: await setManual(core, body.scope, undefined, by) }),
+    listLicenses: ({ params }) => listLicenses(core, params.cursor, (license) => license.source),
+    async getLicense({ params }, reply) {
+      const { license, etag } = await readLicense(core, params.id);
+      reply.headers.etag = `"${etag}"`;
+      return license.source;
+    },
+    async putLicense({ params: { id, dryRun }, body, by, budget, ifMatch }, reply) {
+      if (body.id !== undefined && idText(body.id) !== id) {
+        throw new Refusal("invalid-request", "id: must be the same as in the path");
+      }
+      const tags = ifMatch?.split(",").map((tag) => tag.trim().replace(/^(W\/)?"(.*)"$/, "$2"));
+      const edited = await putLicense(core, { source: { id, ...body }, by, budget, dryRun, ifMatch: tags });
+      if (!dryRun) reply.headers.etag = `"${edited.etag}"`;
+      return edited;
+    },
+    usage: ({ params }) => readUsage(core, params.id, params.quota, params.cursor),
+    history: ({ params }) => listHistory(core, params.id, params.cursor),
+    adjust: async ({ body, by }) => ({ id: body.id, applied: await adjust(core, body, by) }),
+    ingest: ({ params: { dryRun, timeField, timezone }, body, by, budget }) =>
+      backfill(core, counting, body.rows, {
+        by,
+        budget,
+        dryRun,
+        time: { field: timeField, zone: timezone, required: true },
+      }),
+    async listParked({ params }) {
+      const { items, next } = await listParked(core, params.cursor);
+      return { items: items.map(parkedRow), next };
+    },
+    replay: ({ params, body, by, budget }) => replayParked(core, counting, { ...body, ...params }, { by, budget }),
+    showParked: ({ params }) => showParked(core, { ...params, timeField: EVENT_TIME_FIELD }),
+    async discard({ params, by }) {
+      const parked = await findParked(core, params.id);
+      await unpark(db, parked);
+      core.log.info("Discarded a parked row", { id: parked.id, reason: parked.reason, by });
+      return params;
+    },
+    async token({ params: { id } }) {
+      const record = await readToken(db, id);
+      if (record.revision === 0) throw new Refusal("not-found", `Token ${id} has never been blocked or reported.`);
+      return tokenState(id, record);
+    },
+    async importTokens({ body }) {
+      const rejected = rejectedOf(
+        await recordReports(
+          core,
+          body.rows.map((row) => Buffer.from(row)),
+        ),
+      );
+      return { recorded: body.rows.length - rejected.length, rejected };
+    },
+    status: () => readStatus(core),
+    async setDelivery({ params: { receiver }, body: { paused }, by }) {
+      await setPaused(db, receiver, paused, by);
+      core.log.info(paused ? "Paused delivery" : "Resumed delivery", { receiver, by });
+      return { receiver, paused };
+    },
+    resync: ({ params, by }) => resync(core, params.receiver, params.cursor, by),
+  };
+}

@@ -1,0 +1,39 @@
+import type { APIGatewayProxyStructuredResultV2 } from "aws-lambda";
+import * as z from "zod";
+import { createApp } from "../api/app.ts";
+import { SECOND_MS } from "../model/time.ts";
+import { createCore, type Platform } from "../service/core.ts";
+import { budgetOf, type Handler, lambda } from "./lambda.ts";
+
+/** API Gateway's HTTP API, payload 2.0. */
+const httpEventSchema = z.object({
+  rawPath: z.string(),
+  rawQueryString: z.string().default(""),
+  headers: z.record(z.string(), z.string()).default({}),
+  body: z.string().nullish(),
+  isBase64Encoded: z.boolean().default(false),
+  requestContext: z.object({
+    http: z.object({ method: z.string() }),
+    authorizer: z.object({ iam: z.object({ userArn: z.string() }).optional() }).optional(),
+  }),
+});
+
+const RESERVE_MS = 9 * SECOND_MS;
+
+export function apiHandler(platform: Platform): Handler<APIGatewayProxyStructuredResultV2> {
+  const core = createCore(platform);
+  const app = createApp(core, platform.environment);
+  return lambda(core, httpEventSchema, async (event, context) => {
+    const { http, authorizer } = event.requestContext;
+    const response = await app.fetch(
+      new Request(`http://api${event.rawPath}?${event.rawQueryString}`, { method: http.method }),
+      {
+        by: authorizer?.iam?.userArn ?? "local",
+        budget: budgetOf(context, RESERVE_MS),
+        body: Buffer.from(event.body ?? "", event.isBase64Encoded ? "base64" : "utf8"),
+        ifMatch: event.headers["if-match"],
+      },
+    );
+    return { statusCode: response.status, headers: Object.fromEntries(response.headers), body: await response.text() };
+  });
+}

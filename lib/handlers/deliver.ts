@@ -1,0 +1,31 @@
+import * as z from "zod";
+import { SECOND_MS } from "../model/time.ts";
+import { type Core, createCore, type Platform } from "../service/core.ts";
+import { type Courier, deliver, deliverUnsent } from "../service/delivery.ts";
+import { type Address, addressId } from "../store/actions.ts";
+import { SWITCHES } from "../store/keys.ts";
+import { budgetOf, type Handler, lambda } from "./lambda.ts";
+
+const text = z.object({ S: z.string() }).transform(({ S }) => S);
+const streamEventSchema = z.object({
+  Records: z.array(z.object({ dynamodb: z.object({ Keys: z.object({ pk: text, sk: text }) }) })),
+});
+
+/** Enough for one request to a receiver that does not answer, and for writing down how it went. */
+export const DELIVERY_RESERVE_MS = 20 * SECOND_MS;
+
+/** The stream only says where to look. A receiver's failure is no error here: the change stays unsent. */
+export function deliverHandler(platform: Platform, courierOf: (core: Core) => Courier): Handler<void> {
+  const core = createCore(platform);
+  const courier = courierOf(core);
+  return lambda(core, streamEventSchema, async ({ Records }, context) => {
+    const budget = budgetOf(context, DELIVERY_RESERVE_MS);
+    const addresses = Records.map(({ dynamodb }): Address => ({ table: "blocks", ...dynamodb.Keys }));
+    const changes = [...new Map(addresses.map((at) => [addressId(at), at])).values()].filter(
+      ({ pk }) => pk !== SWITCHES,
+    );
+    if (changes.length > 0) await deliver(core, courier, changes, budget);
+    const resumed = addresses.some(({ pk }) => pk === SWITCHES);
+    if (resumed) await deliverUnsent(core, courier, Number.POSITIVE_INFINITY, budget);
+  });
+}

@@ -1,0 +1,38 @@
+import { SECOND_MS } from "../model/time.ts";
+import { createCore, type Platform } from "../service/core.ts";
+import { Counting } from "../service/counting.ts";
+import { parkRows, unusableOf } from "../service/parking.ts";
+import { type Handler, lambda } from "./lambda.ts";
+import { rabbitMqEventSchema, rowsOf } from "./rabbitmq-event.ts";
+
+export interface Ingested {
+  counted: number;
+  duplicates: number;
+  parked: number;
+}
+
+/** The queue waits while we look over a token that has changed consumer. The sweep does what is left after this. */
+const PASS_TIME_MS = 5 * SECOND_MS;
+
+export function ingestHandler(platform: Platform): Handler<Ingested> {
+  const core = createCore(platform);
+  const counting = new Counting(core, platform.environment);
+  return lambda(core, rabbitMqEventSchema, async (messages, context) => {
+    const arrivedAt = core.clock.now();
+    const lastStart = context.getRemainingTimeInMillis() - PASS_TIME_MS;
+    const results = await counting.count([...rowsOf(messages, arrivedAt)], {
+      by: "ingest",
+      budget: () => context.getRemainingTimeInMillis() - lastStart,
+      expectRepeats: messages.some((message) => message.redelivered),
+    });
+    const unusable = unusableOf(results);
+    await parkRows(core, "usage", unusable);
+    const counted = results.filter(({ outcome }) => outcome === "counted");
+    const duplicates = results.length - counted.length - unusable.length;
+    const oldest = counted.reduce((least, { event }) => Math.min(least, event?.at ?? least), arrivedAt);
+    core.metric("EventsCounted", counted.length);
+    core.metric("EventsRepeated", duplicates);
+    core.metric("EventLagSeconds", (core.clock.now() - oldest) / SECOND_MS);
+    return { counted: counted.length, duplicates, parked: unusable.length };
+  });
+}

@@ -1,0 +1,37 @@
+import middy from "@middy/core";
+import type { Context } from "aws-lambda";
+import type * as z from "zod";
+import type { Budget } from "../clock.ts";
+import { faultsOf } from "../model/fields.ts";
+import { describeFault, messageOf } from "../model/refusal.ts";
+import type { Telemetry } from "../telemetry.ts";
+
+export type Handler<R> = (event: unknown, context: Context) => Promise<R>;
+
+/** A middy handler that checks its event, logs a failure without the event, and emits its metrics either way. */
+export function lambda<S extends z.ZodType, R>(
+  { log, flush }: Telemetry,
+  schema: S,
+  handle: (event: z.output<S>, context: Context) => Promise<R>,
+): Handler<R> {
+  const parseAndHandle = async (event: unknown, context: Context): Promise<R> => {
+    const parsed = schema.safeParse(event);
+    if (parsed.success) return handle(parsed.data, context);
+    throw new Error(
+      `Not the event that this function takes. ${faultsOf(parsed.error).slice(0, 5).map(describeFault).join("; ")}`,
+    );
+  };
+  return middy<unknown, R>()
+    .before(({ context }) => log.addContext(context))
+    .after(flush)
+    .onError(({ error }) => {
+      log.error("The invocation failed", { cause: messageOf(error) });
+      flush();
+    })
+    .handler(parseAndHandle);
+}
+
+/** The invocation's time, less what the work in hand may need to finish. */
+export function budgetOf(context: Context, reserveMs: number): Budget {
+  return () => context.getRemainingTimeInMillis() - reserveMs;
+}

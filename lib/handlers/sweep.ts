@@ -1,0 +1,39 @@
+import * as z from "zod";
+import type { Broker } from "../receivers/broker.ts";
+import type { Tms } from "../receivers/tms.ts";
+import { createCore, type Platform } from "../service/core.ts";
+import { retryUnsent } from "../service/delivery.ts";
+import { middlewareCourier } from "../service/middleware-courier.ts";
+import { watch } from "../service/status.ts";
+import { sweepDue } from "../service/sweep.ts";
+import { tmsCourier } from "../service/tms-courier.ts";
+import { queueSettings, readSettings } from "../settings.ts";
+import { DELIVERY_RESERVE_MS } from "./deliver.ts";
+import { budgetOf, type Handler, lambda } from "./lambda.ts";
+
+export const SWEEP_TASKS = ["due", "tms", "middleware", "watch"] as const;
+export type SweepTask = (typeof SWEEP_TASKS)[number];
+
+const sweepEventSchema = z.object({
+  tasks: z.array(z.enum(SWEEP_TASKS)).default([...SWEEP_TASKS]),
+  /** A little over the minute to the next run, which may start late. */
+  lookAheadMs: z.number().min(0).default(65_000),
+});
+
+/** Its tasks run side by side, so that a receiver that hangs or a broker that is down holds up no other. */
+export function sweepHandler(platform: Platform, tms: Tms, broker: Broker): Handler<void> {
+  const core = createCore(platform);
+  const { USAGE_QUEUE, TMS_QUEUE } = readSettings(queueSettings, platform.environment);
+  return lambda(core, sweepEventSchema, async ({ tasks, lookAheadMs }, context) => {
+    const horizon = core.clock.now() + lookAheadMs;
+    const budget = budgetOf(context, DELIVERY_RESERVE_MS);
+    const run: Record<SweepTask, () => Promise<void>> = {
+      due: () => sweepDue(core, horizon, budget),
+      tms: () => retryUnsent(core, tmsCourier(core, tms), horizon, budget),
+      middleware: () => retryUnsent(core, middlewareCourier(core, broker), horizon, budget),
+      watch: () => watch(core, broker, { usage: USAGE_QUEUE, tms: TMS_QUEUE }),
+    };
+    const results = await Promise.allSettled(tasks.map((task) => run[task]()));
+    for (const result of results) if (result.status === "rejected") throw result.reason;
+  });
+}

@@ -1,0 +1,11 @@
+import { createCore, type Platform } from "../service/core.ts";
+import { parkRows, takeReports } from "../service/parking.ts";
+import { type Handler, lambda } from "./lambda.ts";
+import { rabbitMqEventSchema, rowsOf } from "./rabbitmq-event.ts";
+
+export function tmsCallbackHandler(platform: Platform): Handler<void> {
+  const core = createCore(platform);
+  return lambda(core, rabbitMqEventSchema, async (messages) => {
+    await parkRows(core, "tms", await takeReports(core, [...rowsOf(messages, core.clock.now())]));
+  });
+}

@@ -1,0 +1,83 @@
+import { type ConfirmChannel, connect } from "amqplib";
+import { messageOf } from "../model/refusal.ts";
+import { type MiddlewareMessage, mustBeRouted } from "./middleware.ts";
+
+export interface QueueState {
+  messages: number;
+  consumers: number;
+}
+
+export interface Broker {
+  /** For each message, why it was not delivered, or undefined if it was. */
+  publish(messages: MiddlewareMessage[]): Promise<(string | undefined)[]>;
+  inspect(queue: string): Promise<QueueState>;
+}
+
+export const BROKER_TIMEOUT_MS = 10_000;
+
+/**
+ * Connects, works and closes. A frozen Lambda sends no heartbeats, so a kept connection would be dead exactly when
+ * a block is waiting to go out.
+ */
+export async function withChannel<T>(url: string, work: (channel: ConfirmChannel) => Promise<T>): Promise<T> {
+  // The signal goes on to the socket, so it ends a broker that hangs at any step.
+  const socketOptions = { noDelay: true, signal: AbortSignal.timeout(BROKER_TIMEOUT_MS) };
+  const connection = await connect(url, socketOptions);
+  const { promise: broken, reject } = withRejection();
+  connection.on("error", reject);
+  try {
+    const channel = await Promise.race([connection.createConfirmChannel(), broken]);
+    channel.on("error", reject);
+    return await Promise.race([broken, work(channel)]);
+  } finally {
+    // The outcome is settled by now, and the timeout ends a connection that will not close.
+    connection.close().catch(() => undefined);
+  }
+}
+
+function withRejection(): { promise: Promise<never>; reject: (error: unknown) => void } {
+  let reject: (error: unknown) => void = () => undefined;
+  const promise = new Promise<never>((_, rejectPromise) => {
+    reject = rejectPromise;
+  });
+  promise.catch(() => undefined);
+  return { promise, reject };
+}
+
+export function rabbitBroker(url: () => Promise<string>, exchange: string): Broker {
+  return {
+    async publish(messages) {
+      try {
+        return await withChannel(await url(), (channel) => publishAll(channel, exchange, messages));
+      } catch (error) {
+        return messages.map(() => messageOf(error));
+      }
+    },
+    async inspect(queue) {
+      const { messageCount, consumerCount } = await withChannel(await url(), (channel) => channel.checkQueue(queue));
+      return { messages: messageCount, consumers: consumerCount };
+    },
+  };
+}
+
+async function publishAll(
+  channel: ConfirmChannel,
+  exchange: string,
+  messages: MiddlewareMessage[],
+): Promise<(string | undefined)[]> {
+  // The broker returns an unroutable message before it confirms it.
+  const returned = new Set<unknown>();
+  channel.on("return", ({ properties }) => returned.add(properties.correlationId));
+  for (const [index, message] of messages.entries()) {
+    channel.publish(exchange, message.type, Buffer.from(JSON.stringify(message)), {
+      persistent: true,
+      mandatory: mustBeRouted(message),
+      contentType: "application/json",
+      correlationId: String(index),
+    });
+  }
+  await channel.waitForConfirms();
+  return messages.map(({ type }, index) =>
+    returned.has(String(index)) ? `no queue is bound to ${exchange} for ${type}` : undefined,
+  );
+}

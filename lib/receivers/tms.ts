@@ -1,0 +1,72 @@
+import * as z from "zod";
+import { invalid, MALFORMED, type Rejection, readFields } from "../model/event.ts";
+import { idSchema, orNone, textSchema } from "../model/fields.ts";
+import { LIMITS } from "../model/limits.ts";
+import type { SendResult, TokenReport, TokenStatus } from "../model/token.ts";
+
+// TMS's wire format. The endpoint, `BLOCKED` and `Quota` are the real service's; the rest is our choice.
+
+const QUOTA = "Quota";
+
+const reportSchema = z.object({
+  uuid: idSchema,
+  status: textSchema(LIMITS.idBytes).transform((status) => status.trim().toUpperCase()),
+  reason: orNone(z.string().transform((reason) => reason.slice(0, LIMITS.noteBytes).toWellFormed())),
+});
+
+export function readReport(row: Buffer): TokenReport | Rejection {
+  const fields = readFields(row);
+  if (!fields) return MALFORMED;
+  const parsed = reportSchema.safeParse(fields);
+  if (!parsed.success) return invalid(parsed.error);
+  const { uuid, status, reason = null } = parsed.data;
+  const forQuota = reason?.trim().toLowerCase() === QUOTA.toLowerCase();
+  const ours = status === "ACTIVE" ? "active" : status === "BLOCKED" ? "blocked-for-quota" : "other";
+  const theirs = status === "ACTIVE" ? "reinstated" : "revoked";
+  return { token: uuid, status, reason, meaning: forQuota ? ours : theirs };
+}
+
+export interface Tms {
+  timeoutMs: number;
+  /** Fetches the key first, so that nothing but the request itself runs between our last look and the write. */
+  open(): Promise<(token: string, status: TokenStatus) => Promise<SendResult>>;
+}
+
+/** `apiKey` is asked for a fresh key after TMS has refused the last one. */
+export function httpTms(baseUrl: string, timeoutMs: number, apiKey: (fresh: boolean) => Promise<string>): Tms {
+  let keyRefused = false;
+  async function send(key: string, token: string, status: TokenStatus): Promise<SendResult> {
+    // Every URL parser reads these as steps in the path, escaped or not, so TMS cannot have such a token.
+    if (token === "." || token === "..") return { outcome: "not-found" };
+    try {
+      const response = await fetch(`${baseUrl.replace(/\/+$/, "")}/token/${encodeURIComponent(token)}/update`, {
+        method: "PATCH",
+        headers: { authorization: `Bearer ${key}`, "content-type": "application/json" },
+        body: JSON.stringify({ status, reason: QUOTA }),
+        redirect: "manual",
+        signal: AbortSignal.timeout(timeoutMs),
+      });
+      await response.arrayBuffer();
+      if (response.ok) return { outcome: "applied" };
+      if (response.status === 404) return { outcome: "not-found" };
+      keyRefused ||= response.status === 401 || response.status === 403;
+      // A proxy that gave up says nothing of what TMS will do.
+      const outcome = response.status >= 500 ? "unanswered" : "refused";
+      return { outcome, message: `TMS answered ${response.status}` };
+    } catch (error) {
+      // Only its name and code: fetch quotes a bad header in its message, and that would be the key.
+      const { name, cause } = z
+        .object({ name: z.string(), cause: z.object({ code: z.string() }).optional().catch(undefined) })
+        .parse(error);
+      return { outcome: "unanswered", message: `No answer from TMS: ${cause?.code ?? name}` };
+    }
+  }
+  return {
+    timeoutMs,
+    async open() {
+      const key = await apiKey(keyRefused);
+      keyRefused = false;
+      return (token, status) => send(key, token, status);
+    },
+  };
+}

@@ -1,0 +1,74 @@
+import * as z from "zod";
+import { configExchangeSettings, type Environment, readSettings } from "../settings.ts";
+import { withChannel } from "./broker.ts";
+
+const topologySettings = configExchangeSettings.extend({
+  STAGE: z.string().default("dev"),
+  USAGE_EXCHANGE: z.string().default("x.platform.app.v1"),
+  USAGE_ROUTING_KEY: z.string().default("message_log.delivery"),
+  USAGE_QUEUE: z.string().optional(),
+  TMS_EXCHANGE: z.string().default("x.tms.token.v1"),
+  TMS_ROUTING_KEY: z.string().default("token.delivery"),
+  TMS_QUEUE: z.string().optional(),
+});
+
+export interface Binding {
+  exchange: string;
+  routingKey: string;
+  queue: string;
+}
+
+export interface Topology {
+  stage: string;
+  usage: Binding;
+  tms: Binding;
+  configExchange: string;
+}
+
+export function readTopology(environment: Environment): Topology {
+  const settings = readSettings(topologySettings, environment);
+  const binding = (name: "USAGE" | "TMS"): Binding => ({
+    exchange: settings[`${name}_EXCHANGE`],
+    routingKey: settings[`${name}_ROUTING_KEY`],
+    queue: settings[`${name}_QUEUE`] ?? `q.quota.${settings.STAGE}.${name.toLowerCase()}`,
+  });
+  return {
+    stage: settings.STAGE,
+    usage: binding("USAGE"),
+    tms: binding("TMS"),
+    configExchange: settings.CONFIG_EXCHANGE,
+  };
+}
+
+/**
+ * By default RabbitMQ 4 drops a message after 20 redeliveries. Its -1 for "no limit" is a limit to RabbitMQ 3, so we
+ * set one that cannot be reached: it means the same to both, and so survives an upgrade of the broker.
+ */
+const QUEUE_ARGUMENTS = { "x-queue-type": "quorum", "x-delivery-limit": 2 ** 31 - 1 };
+
+/** Declares and binds our queues. The exchanges belong to others, and must exist. */
+export function bindQueues(url: string, bindings: Binding[]): Promise<void> {
+  return withChannel(url, async (channel) => {
+    for (const { exchange } of bindings) await channel.checkExchange(exchange);
+    for (const { queue, exchange, routingKey } of bindings) {
+      await channel.assertQueue(queue, { durable: true, arguments: QUEUE_ARGUMENTS });
+      await channel.bindQueue(queue, exchange, routingKey);
+    }
+  });
+}
+
+/** The queues stay, with whatever is in them. */
+export function unbindQueues(url: string, bindings: Binding[]): Promise<void> {
+  return withChannel(url, async (channel) => {
+    for (const { queue, exchange, routingKey } of bindings) await channel.unbindQueue(queue, exchange, routingKey);
+  });
+}
+
+/** For local runs. An exchange that exists is left as it is, whatever its type. */
+export async function declareExchanges(url: string, { usage, tms, configExchange }: Topology): Promise<void> {
+  for (const exchange of [usage.exchange, tms.exchange, configExchange]) {
+    await withChannel(url, (channel) => channel.checkExchange(exchange)).catch(() =>
+      withChannel(url, (channel) => channel.assertExchange(exchange, "direct", { durable: true })),
+    );
+  }
+}

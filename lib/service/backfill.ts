@@ -1,0 +1,40 @@
+import { formatAmount } from "../model/amount.ts";
+import type { Rejection } from "../model/event.ts";
+import { groupBy } from "../model/group.ts";
+import { iso } from "../model/time.ts";
+import type { Core } from "./core.ts";
+import type { Counting, CountOptions } from "./counting.ts";
+import type { Backfilled } from "./views.ts";
+
+export function rejectedOf(rejections: (Rejection | undefined)[]): Backfilled["rejected"] {
+  return rejections.flatMap((rejection, index) => (rejection ? [{ index, ...rejection }] : []));
+}
+
+/** Counts rows of a log beside the live traffic. Bad rows go back to the caller, who still has the file. */
+export async function backfill(
+  core: Core,
+  counting: Counting,
+  rows: string[],
+  options: CountOptions,
+): Promise<Backfilled> {
+  const arrivedAt = core.clock.now();
+  const results = await counting.count(
+    rows.map((row) => ({ bytes: Buffer.from(row), arrivedAt })),
+    options,
+  );
+  const times = results.flatMap(({ event }) => event?.at ?? []);
+  const counted = results.flatMap(({ event, outcome }) => (event && outcome === "counted" ? [event] : []));
+  const rejected = rejectedOf(results.map(({ outcome }) => (typeof outcome === "string" ? undefined : outcome)));
+  return {
+    counted: counted.length,
+    duplicates: results.length - counted.length - rejected.length,
+    rejected,
+    first: times.length > 0 ? iso(Math.min(...times)) : null,
+    last: times.length > 0 ? iso(Math.max(...times)) : null,
+    countedByClient: [...groupBy(counted, (event) => event.client)].map(([client, events]) => ({
+      client,
+      events: events.length,
+      aToken: formatAmount(events.reduce((sum, event) => sum + event.aToken, 0n)),
+    })),
+  };
+}

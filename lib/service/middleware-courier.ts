@@ -1,0 +1,82 @@
+import * as z from "zod";
+import { enforced } from "../model/block.ts";
+import { warningsOf } from "../model/history.ts";
+import { withClients } from "../model/license.ts";
+import type { Broker } from "../receivers/broker.ts";
+import { clientsUpdate, configUpdate, type MiddlewareMessage, quotaWarning } from "../receivers/middleware.ts";
+import type { Address } from "../store/actions.ts";
+import type { LicenseReader } from "../store/catalogs.ts";
+import { PassingFault, readItem } from "../store/faults.ts";
+import { storedHistorySchema } from "../store/history.ts";
+import { kindOf } from "../store/keys.ts";
+import { timeToLive } from "../store/markers.ts";
+import { retryTime, SENT, unsentShape } from "../store/outbox.ts";
+import { LIFT_KEPT_MS, storedStandingSchema } from "../store/standings.ts";
+import { type Core, reportFailure } from "./core.ts";
+import type { Courier } from "./delivery.ts";
+
+const envelopeSchema = z.object({ version: z.number(), ...unsentShape });
+
+interface Parcel {
+  at: Address;
+  version: number;
+  attempts: number;
+  isLift: boolean;
+  messages: MiddlewareMessage[];
+}
+
+export function middlewareCourier(core: Core, broker: Broker): Courier {
+  return {
+    receiver: "middleware",
+    async send(addresses) {
+      const licenseOf = core.catalogs.reader();
+      const parcels = (await Promise.all(addresses.map((at) => pack(core, at, licenseOf)))).flat();
+      if (parcels.length === 0) return;
+      const failures = await broker.publish(parcels.flatMap((parcel) => parcel.messages));
+      const failed = failures.filter((failure) => failure !== undefined);
+      core.metric("MiddlewareDelivered", failures.length - failed.length);
+      core.metric("MiddlewareFailures", failed.length);
+      if (failed.length > 0) core.log.warn("The middleware was not told", { changes: failed.length, cause: failed[0] });
+      await Promise.all(
+        parcels.map((parcel) =>
+          settle(
+            core,
+            parcel,
+            failures.splice(0, parcel.messages.length).every((each) => each === undefined),
+          ),
+        ),
+      );
+    },
+  };
+}
+
+async function pack(core: Core, at: Address, licenseOf: LicenseReader): Promise<Parcel[]> {
+  const item = await core.db.get(at);
+  if (item?.unsentTo !== "middleware") return [];
+  try {
+    const { version, attempts } = readItem(envelopeSchema, item);
+    const parcel = { at, version, attempts, isLift: false };
+    if (kindOf(at) === "licenses")
+      return [{ ...parcel, messages: [clientsUpdate(await licenseOf(at.sk, version), version)] }];
+    if (kindOf(at) === "history") {
+      const warnings = readItem(storedHistorySchema, item).happenings.flatMap(warningsOf);
+      return [{ ...parcel, messages: warnings.map(quotaWarning) }];
+    }
+    const { scope, block } = readItem(storedStandingSchema, item).standing;
+    const told = block && enforced(block) && withClients(block, await licenseOf(scope.license, version));
+    return [{ ...parcel, isLift: !block, messages: [configUpdate(scope, version, told)] }];
+  } catch (error) {
+    if (error instanceof PassingFault) throw error;
+    reportFailure(core, String(item.license), error);
+    return [];
+  }
+}
+
+/** A change stays unsent unless the version that went out is still the current one. */
+async function settle({ db, clock }: Core, { at, version, attempts, isLift }: Parcel, sent: boolean): Promise<void> {
+  const now = clock.now();
+  const set = sent
+    ? { ...SENT, ttl: isLift ? timeToLive(now + LIFT_KEPT_MS) : undefined }
+    : { attempts: attempts + 1, retryAt: retryTime(attempts + 1, now) };
+  await db.write([{ at, edit: { set }, when: ["version", version] }]);
+}
