@@ -1,0 +1,68 @@
+import { stringify } from "yaml";
+import { applyCatalog } from "../api/apply.ts";
+import { ApiError, allItems } from "../api/client.ts";
+import { Refusal } from "../model/refusal.ts";
+import type { Edited } from "../service/views.ts";
+import { readCatalog } from "./catalog-file.ts";
+import { connect } from "./connect.ts";
+import { nameOf } from "./input.ts";
+import { print, printable, show, withProgress } from "./output.ts";
+import type { GlobalOptions } from "./program.ts";
+import { amount, blockInBrief, counted, moment, scopeInLicense } from "./words.ts";
+
+export async function validate(options: GlobalOptions, file: string): Promise<void> {
+  const { licenses } = await readCatalog(file);
+  const consumers = licenses.reduce((sum, license) => sum + license.consumers.size, 0);
+  const rules = licenses.reduce((sum, license) => sum + license.rules.size, 0);
+  const sizes = [counted(licenses.length, "license"), counted(consumers, "consumer"), counted(rules, "rule")];
+  show(options, { valid: true, licenses: licenses.length, consumers, rules }, () =>
+    print(`${nameOf(file)} is valid: ${sizes.join(", ")}.`),
+  );
+}
+
+export async function apply(options: GlobalOptions & { dryRun?: boolean }, file: string): Promise<void> {
+  const { dryRun = false } = options;
+  const api = connect(options);
+  const { licenses, locate } = await readCatalog(file);
+  const results = await withProgress("Applying", (update) =>
+    applyCatalog(api, licenses, { dryRun, onProgress: (done) => update(`Applied ${done} of ${licenses.length}`) }),
+  ).catch((error) => {
+    if (error instanceof Refusal) throw locate(error.faults);
+    const faults = error instanceof ApiError && licenses.length === 1 ? error.problem.faults : undefined;
+    throw faults ? locate(faults.map((fault) => ({ ...fault, path: ["licenses", 0, ...fault.path] }))) : error;
+  });
+  show(options, { dryRun, licenses: results }, () => {
+    for (const result of results) printEdit(result, dryRun);
+    if (dryRun) print("This was a dry run: nothing was changed.");
+  });
+}
+
+function printEdit({ id, changes, raised, lifted, gaps, unassigned, complete }: Edited, dryRun: boolean): void {
+  print(`${id}: ${changes.length === 0 ? "no change" : counted(changes.length, "change")}`, "bold");
+  for (const change of changes) print(`  ${change}`);
+  const lists = [
+    [raised, dryRun ? "would raise" : "raised", "red"],
+    [lifted, dryRun ? "would lift" : "lifted", "green"],
+  ] as const;
+  for (const [{ count, blocks }, verb, colour] of lists) {
+    for (const block of blocks) print(`  ${verb}: ${scopeInLicense(block.scope)} (${blockInBrief(block)})`, colour);
+    if (count > blocks.length) print(`  ${verb}: ${counted(count - blocks.length, "more block")}`, colour);
+  }
+  if (!complete) print("  There was no time to look at every scope, so there may be more.", "yellow");
+  for (const { from, until } of gaps) print(`  gap: no quota from ${moment(from)} until ${moment(until)}`, "yellow");
+  for (const { first, last, used } of unassigned) {
+    const totals = `${amount(used.aToken ?? "0")} aToken in ${counted(Number(used.requests), "request")}`;
+    print(
+      `  under quota "none": ${totals}, from ${moment(first)} to ${moment(last)}, which no one quota spans`,
+      "yellow",
+    );
+  }
+}
+
+export async function exportCatalog(options: GlobalOptions): Promise<void> {
+  const licenses = await withProgress("Reading", () => allItems(connect(options).pages("listLicenses")));
+  // In double quotes, the escapes that make a character printable are also YAML's.
+  const text = (): string =>
+    stringify({ licenses }, { defaultStringType: "QUOTE_DOUBLE", defaultKeyType: "PLAIN", lineWidth: 0 });
+  show(options, { licenses }, () => process.stdout.write(printable(text(), "\n")));
+}

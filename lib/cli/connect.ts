@@ -1,0 +1,43 @@
+import { ApiClient } from "../api/client.ts";
+import { isLoopback } from "../loopback.ts";
+import { messageOf } from "../model/refusal.ts";
+import { WrongUsage } from "./failure.ts";
+import { DEV_PORT, type GlobalOptions } from "./program.ts";
+
+type Fetch = (url: string, init: RequestInit) => Promise<Response>;
+
+/** Longer than API Gateway waits for us. */
+const TIMEOUT_MS = 60_000;
+
+export function connect({ url = process.env.QUOTA_URL || `http://127.0.0.1:${DEV_PORT}` }: GlobalOptions): ApiClient {
+  const isLocal = isLoopback(url);
+  if (!isLocal && URL.parse(url)?.protocol !== "https:") {
+    throw new WrongUsage("The API's URL must start with https://, or with http:// on loopback.");
+  }
+  let send: Promise<Fetch> | undefined;
+  return new ApiClient(async (path, init) => {
+    send ??= isLocal ? Promise.resolve(fetch) : signedFetch(url);
+    const request = { ...init, redirect: "error", signal: AbortSignal.timeout(TIMEOUT_MS) } as const;
+    return (await send)(url.replace(/\/+$/, "") + path, request).catch((error) => {
+      const hint = isLocal ? " Start `quota dev`, or name the API with --url or QUOTA_URL." : "";
+      throw new Error(`Cannot reach ${new URL(url).origin}: ${messageOf(error.cause ?? error)}.${hint}`, {
+        cause: error,
+      });
+    });
+  });
+}
+
+export async function signedFetch(url: string): Promise<Fetch> {
+  const region =
+    /\.execute-api\.([a-z\d-]+)\./.exec(url)?.[1] ?? (process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION);
+  if (!region) throw new WrongUsage("Set AWS_REGION to the API's region, so that requests can be signed.");
+  const [{ AwsClient }, { defaultProvider }] = await Promise.all([
+    import("aws4fetch"),
+    import("@aws-sdk/credential-provider-node"),
+  ]);
+  const credentials = defaultProvider();
+  await credentials();
+  // Asked for each time, because a long backfill outlasts a session's credentials.
+  return async (target, init) =>
+    new AwsClient({ ...(await credentials()), region, service: "execute-api", retries: 0 }).fetch(target, init);
+}

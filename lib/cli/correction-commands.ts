@@ -1,0 +1,58 @@
+import type { ApiClient } from "../api/client.ts";
+import { compileLicense } from "../model/license.ts";
+import { type Scope, withKey } from "../model/scope.ts";
+import { timeSchema } from "../model/time.ts";
+import { connect } from "./connect.ts";
+import { nameAndValue, option } from "./failure.ts";
+import { print, show } from "./output.ts";
+import type { GlobalOptions } from "./program.ts";
+
+interface ScopeOptions extends GlobalOptions {
+  consumer?: string;
+  token?: string;
+  nexus?: string;
+  key?: string;
+}
+
+const timeOption = timeSchema("UTC").optional();
+
+async function scopeOf(api: ApiClient, license: string, { consumer, token, nexus, key }: ScopeOptions): Promise<Scope> {
+  const scope = { license, consumer, token, nexus };
+  if (key === undefined) return scope;
+  const [field, value] = nameAndValue("--key", key);
+  const { pers } = compileLicense(await api.call("getLicense", { params: { id: license } }));
+  const [per, other] = pers.filter((each) => each.field === field);
+  if (!per) throw new Error(`No limit of license ${license} is per ${field}.`);
+  if (other) throw new Error(`License ${license} keys ${field} in several ways. Name one through the API.`);
+  return withKey(scope, per, value);
+}
+
+export async function block(options: ScopeOptions & { note: string; until?: string }, license: string): Promise<void> {
+  option("--until", timeOption, options.until);
+  const api = connect(options);
+  const body = { scope: await scopeOf(api, license, options), note: options.note, until: options.until };
+  show(options, await api.call("block", { body }), (result) => print(result.block?.message));
+}
+
+export async function unblock(options: ScopeOptions, license: string): Promise<void> {
+  const api = connect(options);
+  const result = await api.call("unblock", { body: { scope: await scopeOf(api, license, options) } });
+  show(options, result, () =>
+    print(result.block ? `Removed, but another block stands. ${result.block.message}` : "Lifted."),
+  );
+}
+
+export async function adjust(
+  options: ScopeOptions & { id: string; note: string; timestamp?: string },
+  client: string,
+  aToken: string,
+): Promise<void> {
+  const { id, token: tokenId, nexus, note, timestamp } = options;
+  option("--timestamp", timeOption, timestamp);
+  const result = await connect(options).call("adjust", {
+    body: { id, client, tokenId, nexus, aToken, note, timestamp },
+  });
+  show(options, result, ({ applied }) =>
+    print(applied ? `Applied ${id}.` : `${id} had been applied before. Nothing changed.`),
+  );
+}

@@ -1,0 +1,46 @@
+import type * as z from "zod";
+import { ApiError } from "../api/client.ts";
+import { describeFault, type Fault, messageOf, Refusal } from "../model/refusal.ts";
+import { printJson, warn } from "./output.ts";
+
+export class WrongUsage extends Error {}
+
+export type LocatedFault = Fault & { line: number };
+
+export class FileFaults extends Error {
+  constructor(
+    readonly file: string,
+    readonly faults: LocatedFault[],
+  ) {
+    super(`${file} has ${faults.length === 1 ? "1 fault" : `${faults.length} faults`}.`);
+  }
+}
+
+/** Reads an option's text, or ends the command as wrongly used. */
+export function option<T extends z.ZodType>(name: string, schema: T, text: unknown): z.output<T> {
+  const result = schema.safeParse(text);
+  if (result.success) return result.data;
+  throw new WrongUsage(`${name}: ${result.error.issues[0]?.message}`);
+}
+
+export function nameAndValue(name: string, text: string): [string, string] {
+  const equals = text.indexOf("=");
+  if (equals < 1) throw new WrongUsage(`${name}: must be name=value`);
+  return [text.slice(0, equals), text.slice(equals + 1)];
+}
+
+/** Returns the exit code. */
+export function reportFailure(error: unknown, json: boolean): number {
+  const source = error instanceof ApiError ? error.problem : error instanceof Refusal ? error : undefined;
+  // An invalid request's message names its faults already.
+  const faults =
+    error instanceof FileFaults ? error.faults : (source?.code !== "invalid-request" && source?.faults) || [];
+  for (const fault of faults) {
+    warn(
+      `${error instanceof FileFaults && "line" in fault ? `${error.file}:${fault.line}: ` : ""}${describeFault(fault)}`,
+    );
+  }
+  for (const line of `error: ${messageOf(error)}`.split("\n")) warn(line);
+  if (json) printJson({ error: { code: source?.code, message: messageOf(error), faults } });
+  return error instanceof WrongUsage ? 2 : 1;
+}

@@ -1,0 +1,131 @@
+import { formatAmount, parseAmount } from "../model/amount.ts";
+import type { Rejection } from "../model/event.ts";
+import { LIMITS } from "../model/limits.ts";
+import { zoneSchema } from "../model/time.ts";
+import type { Backfilled } from "../service/views.ts";
+import { connect } from "./connect.ts";
+import { option } from "./failure.ts";
+import { nameOf } from "./input.ts";
+import { type LogKind, readLog, TOKEN_REPORTS, USAGE_LOG } from "./log-file.ts";
+import { print, printTable, show, warn, withProgress } from "./output.ts";
+import type { GlobalOptions } from "./program.ts";
+import { amount, counted, moment } from "./words.ts";
+
+const BATCH_ROWS = 2000;
+const BATCH_BYTES = 2_000_000;
+const ENVELOPE_BYTES = 100;
+const MOST_LISTED = 1000;
+
+interface BadRows {
+  count: number;
+  /** The first of them. All go to standard error. */
+  rows: (Rejection & { line: number })[];
+}
+
+/** Sends a file in batches, one after another to keep its order, and reads the next while one is on its way. */
+async function sendFile(
+  file: string,
+  kind: LogKind,
+  send: (rows: string[]) => Promise<Backfilled["rejected"]>,
+): Promise<BadRows> {
+  const bad: BadRows = { count: 0, rows: [] };
+  const reject = (line: number, { reason, detail }: Rejection): void => {
+    warn(`${nameOf(file)}:${line}: ${reason}: ${detail}`);
+    if (++bad.count <= MOST_LISTED) bad.rows.push({ line, reason, detail });
+    process.exitCode = 1;
+  };
+  await withProgress("Sending", async (update) => {
+    let batch: { text: string; line: number }[] = [];
+    let bytes = 0;
+    let sending = Promise.resolve();
+    const flush = async (): Promise<void> => {
+      await sending;
+      const rows = batch;
+      [batch, bytes] = [[], 0];
+      if (rows.length === 0) return;
+      sending = send(rows.map((row) => row.text)).then((rejected) => {
+        for (const { index, ...rejection } of rejected) reject(rows[index]?.line ?? 0, rejection);
+        update(`Sent up to line ${rows.at(-1)?.line.toLocaleString("en-US")}`);
+      });
+      // It is awaited by the next flush.
+      sending.catch(() => undefined);
+    };
+    for await (const row of readLog(file, kind)) {
+      const text = row.bytes.toString();
+      const size = Buffer.byteLength(JSON.stringify(text));
+      if (size > LIMITS.requestBytes - ENVELOPE_BYTES) {
+        reject(row.line, {
+          reason: "invalid",
+          detail: `the row is larger than the limit of ${LIMITS.requestBytes} bytes`,
+        });
+        continue;
+      }
+      if (batch.length === BATCH_ROWS || bytes + size > BATCH_BYTES) await flush();
+      batch.push({ text, line: row.line });
+      bytes += size;
+    }
+    await flush();
+    await sending;
+  });
+  return bad;
+}
+
+export async function ingest(
+  options: GlobalOptions & { dryRun?: boolean; timeField?: string; timezone?: string },
+  file: string,
+): Promise<void> {
+  const { dryRun = false, timeField } = options;
+  const params = { dryRun, timeField, timezone: option("--timezone", zoneSchema.optional(), options.timezone) };
+  const api = connect(options);
+  const clients = new Map<string, { events: number; aToken: bigint }>();
+  let [events, duplicates] = [0, 0];
+  let range: string[] = [];
+  const rejected = await sendFile(file, USAGE_LOG, async (rows) => {
+    const result = await api.call("ingest", { params, body: { rows } });
+    events += result.counted;
+    duplicates += result.duplicates;
+    range = [range[0], range.at(-1), result.first, result.last].filter((time) => typeof time === "string").sort();
+    for (const each of result.countedByClient) {
+      const sum = clients.get(each.client) ?? { events: 0, aToken: 0n };
+      clients.set(each.client, {
+        events: sum.events + each.events,
+        aToken: sum.aToken + (parseAmount(each.aToken, 0, 1e29) ?? 0n),
+      });
+    }
+    return result.rejected;
+  });
+  const [first = null, last = null] = [range[0], range.at(-1)];
+  const byClient = [...clients].map(([client, sum]) => ({
+    client,
+    events: sum.events,
+    aToken: formatAmount(sum.aToken),
+  }));
+  show(
+    options,
+    { dryRun, [dryRun ? "missing" : "counted"]: events, duplicates, rejected, first, last, byClient },
+    () => {
+      if (first) print(`The log runs from ${moment(first)} to ${moment(last)}.`);
+      const outcome = `${counted(events, "event")} ${dryRun ? "missing" : "counted"}`;
+      print(
+        `${outcome}, ${duplicates.toLocaleString("en-US")} counted before, ${counted(rejected.count, "bad row")}.`,
+        "bold",
+      );
+      const rows = byClient.map((each) => [each.client, amount(String(each.events)), amount(each.aToken)]);
+      if (rows.length > 0) printTable(["Client", dryRun ? "Missing>" : "Counted>", "aToken>"], rows, "");
+      if (dryRun) print("This was a dry run: nothing was changed.");
+    },
+  );
+}
+
+export async function importTokens(options: GlobalOptions, file: string): Promise<void> {
+  const api = connect(options);
+  let recorded = 0;
+  const rejected = await sendFile(file, TOKEN_REPORTS, async (rows) => {
+    const result = await api.call("importTokens", { body: { rows } });
+    recorded += result.recorded;
+    return result.rejected;
+  });
+  show(options, { recorded, rejected }, () =>
+    print(`${counted(recorded, "report")} recorded, ${counted(rejected.count, "bad row")}.`),
+  );
+}

@@ -1,0 +1,62 @@
+import * as z from "zod";
+import { startDev } from "../local/dev.ts";
+import { startDynamoDbLocal } from "../local/dynamodb-local.ts";
+import { simulate as runSimulation } from "../local/simulate.ts";
+import type { Delivery } from "../local/stack.ts";
+import { iso, SECOND_MS, timeSchema } from "../model/time.ts";
+import { eventSettings, readSettings } from "../settings.ts";
+import { readCatalog } from "./catalog-file.ts";
+import { option, WrongUsage } from "./failure.ts";
+import { readLog, USAGE_LOG } from "./log-file.ts";
+import { print, show, withProgress } from "./output.ts";
+import { DEV_PORT, type GlobalOptions } from "./program.ts";
+import { describeDelivery, printStory } from "./story.ts";
+import { counted, moment } from "./words.ts";
+
+export async function simulate(
+  options: GlobalOptions & { until?: string; step: string },
+  catalog: string,
+  events: string,
+): Promise<void> {
+  if (catalog === "-" && events === "-") throw new WrongUsage("Only one of the two files can be standard input.");
+  const until = option("--until", timeSchema(readSettings(eventSettings).EVENT_TIMEZONE).optional(), options.until);
+  const stepMs = option("--step", z.coerce.number("must be a number").min(0.001), options.step) * SECOND_MS;
+  const { licenses } = await readCatalog(catalog);
+  const log = readLog(events, USAGE_LOG);
+  // A wrong file is refused before Java is started.
+  const first = await log.next();
+  async function* rows(): AsyncGenerator<Buffer> {
+    if (!first.done) yield first.value.bytes;
+    for await (const { bytes } of log) yield bytes;
+  }
+  const result = await withProgress("Starting DynamoDB Local", async (update) => {
+    const { endpoint, stop } = await startDynamoDbLocal();
+    const environment = { ...process.env, LOG_LEVEL: "SILENT" };
+    const onProgress = (count: number): void => update(`Replayed ${counted(count, "row")}`);
+    return runSimulation({ endpoint, environment, licenses, rows: rows(), until, stepMs, onProgress }).finally(stop);
+  });
+  show(options, result, printStory);
+}
+
+export async function dev(options: GlobalOptions & { catalog?: string; port: string }): Promise<void> {
+  const port = option("--port", z.coerce.number("must be a number").int().min(0).max(65_535), options.port);
+  const licenses = options.catalog === undefined ? [] : (await readCatalog(options.catalog)).licenses;
+  const onDelivery = (delivery: Delivery): void => {
+    const [at, line] = [iso(Date.now()), describeDelivery(delivery)];
+    if (line) print(options.json ? JSON.stringify({ at, ...delivery }) : `${moment(at)}  ${line}`);
+  };
+  const { url } = await withProgress("Starting", () =>
+    startDev({ environment: process.env, port, licenses, onDelivery }),
+  );
+  if (options.json) return print(JSON.stringify({ url }));
+  const { AMQP_URL, TMS_URL } = process.env;
+  print(
+    `The API is at ${url}, with ${AMQP_URL ? "RabbitMQ" : "an in-process queue"} and ${TMS_URL ? "your TMS" : "a stand-in TMS"}.`,
+    "bold",
+  );
+  print(
+    `Send an event:  curl ${url}/dev/events -d '{"uuid":"1","client":"${licenses[0]?.audience.clients[0] ?? "a-client"}","aToken":5}'`,
+  );
+  if (port !== DEV_PORT) print(`For the other commands:  export QUOTA_URL=${url}`);
+  print("Ctrl-C stops it.");
+}

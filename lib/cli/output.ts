@@ -1,0 +1,73 @@
+import { styleText } from "node:util";
+import { Table } from "console-table-printer";
+import yoctoSpinner from "yocto-spinner";
+import type { GlobalOptions } from "./program.ts";
+
+/** Ids and notes come from others, and must not move the cursor, colour the screen or reverse a line. */
+const UNPRINTABLE = /[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu;
+
+export function printable(text: string, except = ""): string {
+  return text.replace(UNPRINTABLE, (character) =>
+    except.includes(character) ? character : `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+type Style = Parameters<typeof styleText>[0];
+
+export function print(line = "", style?: Style): void {
+  const text = printable(line);
+  process.stdout.write(
+    `${style && process.stdout.isTTY ? styleText(style, text, { stream: process.stdout }) : text}\n`,
+  );
+}
+
+export function warn(line: string): void {
+  process.stderr.write(`${printable(line)}\n`);
+}
+
+export function printJson(value: unknown): void {
+  process.stdout.write(`${printable(JSON.stringify(value, null, 2), "\n")}\n`);
+}
+
+/** Prints a command's result as JSON or, for people, through `describe`. */
+export function show<T>({ json }: GlobalOptions, result: T, describe: (result: T) => void): void {
+  if (json) printJson(result);
+  else describe(result);
+}
+
+const BORDER = { left: "", mid: "", right: "", other: "" };
+
+/** A column whose name ends in ">" is aligned right. */
+export function printTable(columns: string[], rows: string[][], whenEmpty: string): void {
+  if (rows.length === 0) {
+    print(whenEmpty);
+    return;
+  }
+  const table = new Table({
+    shouldDisableColors: true,
+    style: { headerTop: BORDER, headerBottom: BORDER, tableBottom: BORDER, vertical: "" },
+    columns: columns.map((title, index) => ({
+      name: String(index),
+      title: title.replace(/>$/, ""),
+      alignment: title.endsWith(">") ? "right" : "left",
+    })),
+  });
+  table.addRows(rows.map((row) => ({ ...row.map((cell) => printable(cell)) })));
+  const lines = table
+    .render()
+    .split("\n")
+    .filter((line) => line.trim());
+  for (const [index, line] of lines.entries()) print(line.trimEnd(), index === 0 ? "bold" : undefined);
+}
+
+/** Shows progress on a terminal's standard error, and nothing in a pipe. */
+export async function withProgress<T>(text: string, work: (update: (text: string) => void) => Promise<T>): Promise<T> {
+  const spinner = process.stderr.isTTY && process.stdout.isTTY ? yoctoSpinner({ text }).start() : undefined;
+  try {
+    return await work((next) => {
+      if (spinner) spinner.text = printable(next);
+    });
+  } finally {
+    spinner?.stop();
+  }
+}

@@ -1,0 +1,77 @@
+import pMap from "p-map";
+import { allItems } from "../api/client.ts";
+import { parkReasonSchema } from "../service/views.ts";
+import { connect } from "./connect.ts";
+import { option, WrongUsage } from "./failure.ts";
+import { print, printable, printTable, show as showResult, withProgress } from "./output.ts";
+import type { GlobalOptions } from "./program.ts";
+import { counted, moment } from "./words.ts";
+
+type Selection = GlobalOptions & { reason?: string };
+
+export async function list(options: GlobalOptions): Promise<void> {
+  const items = await withProgress("Reading", () => allItems(connect(options).pages("listParked")));
+  items.sort((a, b) => Date.parse(a.arrivedAt) - Date.parse(b.arrivedAt));
+  showResult(options, { items }, () => {
+    const rows = items.map(({ id, arrivedAt, bytes, reason, detail }) => [
+      id,
+      moment(arrivedAt),
+      String(bytes),
+      reason,
+      detail,
+    ]);
+    printTable(["Id", "Arrived", "Bytes>", "Reason", ""], rows, "Nothing is parked.");
+  });
+}
+
+export async function show(options: GlobalOptions & { reveal?: boolean }, id: string): Promise<void> {
+  const api = connect(options);
+  const row = await api.call("showParked", { params: { id } });
+  let content = Buffer.alloc(0);
+  while (options.reveal && content.length < row.bytes) {
+    const part = await api.call("showParked", { params: { id, reveal: true, offset: content.length } });
+    content = Buffer.concat([content, Buffer.from(part.content ?? "", "base64")]);
+  }
+  showResult(options, options.reveal ? { ...row, content: content.toString() } : row, () => {
+    // Into a pipe go the row's own bytes, to be mended and sent again.
+    if (options.reveal)
+      return void process.stdout.write(process.stdout.isTTY ? `${printable(content.toString(), "\n")}\n` : content);
+    print(`${row.reason}: ${row.detail}`, "bold");
+    print(`Arrived ${moment(row.arrivedAt)} on the ${row.source} queue, ${counted(row.bytes, "byte")}.`);
+    printTable(["Field", "Value"], Object.entries(row.fields ?? {}), "It has no fields to show.");
+    print("--reveal prints the whole row.");
+  });
+}
+
+export async function replay(options: Selection, ids: string[]): Promise<void> {
+  const body = {
+    ids: ids.length > 0 ? ids : undefined,
+    reason: option("--reason", parkReasonSchema.optional(), options.reason),
+  };
+  const totals = { counted: 0, duplicates: 0, reports: 0, parked: 0 };
+  await withProgress("Replaying", async (update) => {
+    for await (const page of connect(options).pages("replay", { body })) {
+      for (const name of ["counted", "duplicates", "reports", "parked"] as const) totals[name] += page[name];
+      update(`Counted ${counted(totals.counted, "event")}`);
+    }
+  });
+  showResult(options, totals, () => {
+    const reports = totals.reports > 0 ? `, ${counted(totals.reports, "TMS report")} recorded` : "";
+    print(
+      `${counted(totals.counted, "event")} counted, ${totals.duplicates} counted before${reports}, ${totals.parked} still parked.`,
+    );
+  });
+}
+
+export async function discard(options: Selection, ids: string[]): Promise<void> {
+  const reason = option("--reason", parkReasonSchema.optional(), options.reason);
+  if (ids.length > 0 === (reason !== undefined))
+    throw new WrongUsage("Name the rows to discard, or give --reason, but not both.");
+  const api = connect(options);
+  const discarded = await withProgress("Discarding", async () => {
+    const rows = reason ? await allItems(api.pages("listParked")) : [];
+    const chosen = new Set([...ids, ...rows.filter((row) => row.reason === reason).map((row) => row.id)]);
+    return pMap(chosen, async (id) => (await api.call("discard", { params: { id } })).id, { concurrency: 16 });
+  });
+  showResult(options, { discarded }, () => print(`Discarded ${counted(discarded.length, "row")}.`));
+}

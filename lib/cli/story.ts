@@ -1,0 +1,68 @@
+import type { Simulation } from "../local/simulate.ts";
+import type { Delivery } from "../local/stack.ts";
+import { describeInterval } from "../model/block.ts";
+import { groupBy } from "../model/group.ts";
+import { describeScope } from "../model/scope.ts";
+import { print, printTable } from "./output.ts";
+import { amount, blockInBrief, counted, limitCells, moment, rowsPerLimit, scopeInLicense } from "./words.ts";
+
+const MOST_LINES = 40;
+
+export function describeDelivery(delivery: Delivery): string | undefined {
+  if (delivery.receiver === "tms") return `TMS         token ${delivery.token} is ${delivery.status}`;
+  const { message } = delivery;
+  if (message.type === "quota.clients") return undefined;
+  const scope = scopeInLicense(message.scope);
+  if (message.type === "quota.warning") {
+    return `warning     ${scope} has used ${message.percent}% of its ${message.meter} per ${describeInterval(message.interval)}`;
+  }
+  return `middleware  ${scope}: ${message.block ? blockInBrief(message.block) : "lifted"}`;
+}
+
+function printSome<T>(items: T[], printAll: (some: T[]) => void): void {
+  printAll(items.slice(0, MOST_LINES));
+  if (items.length > MOST_LINES) print(` and ${items.length - MOST_LINES} more; --json has them all`);
+}
+
+/** What a simulation found, for someone who has never seen the service. */
+export function printStory(result: Simulation): void {
+  const reasons = [...groupBy(result.parked, (row) => row.reason)].map(([reason, rows]) => `${rows.length} ${reason}`);
+  print(`From ${moment(result.from)} to ${moment(result.until)}`, "bold");
+  print(
+    ` ${counted(result.counted, "event")} counted, ${counted(result.duplicates, "repeat")} dropped, ${counted(result.parked.length, "row")} parked${reasons.length > 0 ? ` (${reasons.join(", ")})` : ""}.`,
+  );
+
+  print();
+  print("What the gateway and the token service (TMS) were told", "bold");
+  const told = [
+    ...result.middleware.map((message) => ({
+      at: message.at,
+      text: describeDelivery({ receiver: "middleware", message }),
+    })),
+    ...result.tms.map((call) => ({ at: call.at, text: describeDelivery({ receiver: "tms", ...call }) })),
+  ].sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
+  if (told.length === 0) print(" Nothing.");
+  printSome(told, (some) => some.forEach(({ at, text }) => void print(` ${moment(at)}  ${text}`)));
+
+  // The scopes with a nexus would bury the others, so they are shown only where a limit binds them.
+  const shown = result.usage.filter(({ scope, limits }) => limits.length > 0 || scope.nexus === undefined);
+  printSome(shown, (some) => {
+    for (const [heading, items] of groupBy(some, ({ scope, quota }) => `Usage of ${scope.license} in quota ${quota}`)) {
+      print();
+      print(heading, "bold");
+      const rows = items.flatMap(({ scope, used, limits }) =>
+        rowsPerLimit(
+          [describeScope(scope), amount(used.requests ?? "0"), amount(used.aToken ?? "0")],
+          limits,
+          (limit) => limitCells(limit).slice(0, 4),
+        ),
+      );
+      printTable(["Scope", "Requests>", "aToken>", "Limit", "Used>", "Max>", ""], rows, "");
+    }
+  });
+
+  print();
+  print("Blocks standing at the end", "bold");
+  if (result.blocks.length === 0) print(" None.");
+  printSome(result.blocks, (some) => some.forEach(({ message }) => void print(` ${message}`, "red")));
+}

@@ -1,0 +1,50 @@
+import { type Block, describeInterval } from "../model/block.ts";
+import { describeSelector } from "../model/rules.ts";
+import { describeScope, type Scope } from "../model/scope.ts";
+import type { LimitUse } from "../service/views.ts";
+
+// How the commands put things into words.
+
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function amount(decimal: string): string {
+  return decimal.replace(/^\d+/, (whole) => BigInt(whole).toLocaleString("en-US"));
+}
+
+export function moment(time: string | null): string {
+  return time === null ? "-" : time.replace("T", " ").replace(/\.\d+Z$/, "Z");
+}
+
+const BAR_WIDTH = 20;
+
+/** Rounded down, so that 100% means reached. */
+export function bar(used: string, limit: string): string {
+  if (Number(limit) === 0) return "";
+  const share = Number(used) / Number(limit);
+  const filled = Math.max(0, Math.min(BAR_WIDTH, Math.floor(share * BAR_WIDTH)));
+  return `${"█".repeat(filled)}${"░".repeat(BAR_WIDTH - filled)} ${String(Math.floor(share * 100 + 1e-9)).padStart(3)}%`;
+}
+
+export function scopeInLicense(scope: Scope): string {
+  return `${describeScope(scope)}${(scope.consumer ?? scope.token) === undefined ? "" : ` of ${scope.license}`}`;
+}
+
+export function blockInBrief({ action, reason, until }: Block): string {
+  return `${action}, ${reason}${until ? `, until ${moment(until)}` : ""}`;
+}
+
+export const LIMIT_COLUMNS = ["Limit", "Used>", "Max>", "", "Resets", "Rule"];
+
+export function limitCells({ meter, interval, used, limit, resetsAt, rule }: LimitUse): string[] {
+  const source = rule === "quota" ? "the quota" : describeSelector(rule);
+  const max = limit === "0" ? "-" : amount(limit);
+  return [`${meter} per ${describeInterval(interval)}`, amount(used), max, bar(used, limit), moment(resetsAt), source];
+}
+
+/** A row per limit, with the scope's own cells on the first. */
+export function rowsPerLimit(scopeCells: string[], limits: LimitUse[], cellsOf = limitCells): string[][] {
+  if (limits.length === 0) return [scopeCells];
+  return limits.map((limit, index) => [...scopeCells.map((cell) => (index === 0 ? cell : "")), ...cellsOf(limit)]);
+}

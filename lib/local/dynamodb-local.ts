@@ -1,0 +1,81 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { createRequire } from "node:module";
+import { createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { setTimeout } from "node:timers/promises";
+import { DynamoDBClient, type DynamoDBClientConfig } from "@aws-sdk/client-dynamodb";
+import { isLoopback } from "../loopback.ts";
+import { listen } from "./listen.ts";
+
+export interface Running {
+  endpoint: string;
+  stop(): Promise<void>;
+}
+
+const START_TIMEOUT_MS = 60_000;
+const NEEDS_JAVA =
+  "DynamoDB Local needs Java 17 or later. Install it (Debian or Ubuntu: apt install openjdk-17-jre-headless; " +
+  "macOS: brew install --cask temurin; Windows: winget install Microsoft.OpenJDK.17) and put `java` on the PATH.";
+
+/** Settings for an AWS client that can reach nothing but this endpoint. */
+export function localClientConfig(
+  endpoint: string,
+): Pick<DynamoDBClientConfig, "endpoint" | "region" | "credentials" | "defaultsMode"> {
+  if (!isLoopback(endpoint))
+    throw new Error("AWS_ENDPOINT_URL_DYNAMODB must be on loopback: local runs never reach AWS.");
+  process.env.AWS_EC2_METADATA_DISABLED = "true";
+  return {
+    endpoint,
+    region: "us-east-1",
+    credentials: { accessKeyId: "local", secretAccessKey: "local" },
+    defaultsMode: "standard",
+  };
+}
+
+export function localClient(endpoint: string): DynamoDBClient {
+  return new DynamoDBClient(localClientConfig(endpoint));
+}
+
+function jarPath(): string {
+  try {
+    return createRequire(import.meta.url).resolve("amplify-dynamodb-simulator/emulator/DynamoDBLocal.jar");
+  } catch (cause) {
+    throw new Error("DynamoDB Local is not installed. Run: npm install amplify-dynamodb-simulator", { cause });
+  }
+}
+
+/** Starts an empty, in-memory DynamoDB Local on a free port. It ends when we do. */
+export async function startDynamoDbLocal(): Promise<Running> {
+  const probe = createServer();
+  const endpoint = await listen(probe, 0);
+  await once(probe.close(), "close");
+  const options = ["-inMemory", "-sharedDb", "-disableTelemetry", "-port", new URL(endpoint).port];
+  const child = spawn("java", ["-jar", jarPath(), ...options], { cwd: tmpdir(), stdio: ["ignore", "ignore", "pipe"] });
+  let errors = "";
+  child.stderr.on("data", (chunk) => {
+    errors = `${errors}${chunk}`.slice(-2000);
+  });
+  const kill = (): boolean => child.kill("SIGKILL");
+  process.once("exit", kill);
+  let ended = false;
+  const closed = once(child, "close")
+    .catch(() => undefined)
+    .then(() => {
+      ended = true;
+      process.off("exit", kill);
+    });
+  const stop = (): Promise<void> => {
+    kill();
+    return closed;
+  };
+  for (const giveUpAt = Date.now() + START_TIMEOUT_MS; !ended && Date.now() < giveUpAt; await setTimeout(50)) {
+    const answer = await fetch(endpoint).then(
+      (response) => response.text(),
+      () => undefined,
+    );
+    if (answer !== undefined) return { endpoint, stop };
+  }
+  await stop();
+  throw new Error(`DynamoDB Local did not start. ${NEEDS_JAVA}\n${errors}`.trim());
+}

@@ -1,0 +1,9 @@
+import { once } from "node:events";
+import type { Server } from "node:net";
+import * as z from "zod";
+
+/** Listens on loopback, on a free port if `port` is 0, and returns the URL. */
+export async function listen(server: Server, port: number): Promise<string> {
+  await once(server.listen(port, "127.0.0.1"), "listening");
+  return `http://127.0.0.1:${z.object({ port: z.number() }).parse(server.address()).port}`;
+}

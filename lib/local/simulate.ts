@@ -1,0 +1,112 @@
+import { FUNCTIONS } from "../../infra/functions.ts";
+import { applyCatalog } from "../api/apply.ts";
+import { allItems } from "../api/client.ts";
+import type { VersionedBlock } from "../model/block.ts";
+import { NO_QUOTA } from "../model/catalog-schema.ts";
+import { readFields } from "../model/event.ts";
+import { fieldOf } from "../model/fields.ts";
+import type { License } from "../model/license.ts";
+import { timeSchema } from "../model/time.ts";
+import type { ParkedRow, Usage } from "../service/views.ts";
+import { type Environment, eventSettings, readSettings } from "../settings.ts";
+import type { Message } from "./invoke.ts";
+import { BATCH_BYTES } from "./mapping.ts";
+import { createSteppedStack, type SteppedStack } from "./stepped.ts";
+
+export interface SimulationOptions {
+  endpoint: string;
+  environment: Environment;
+  licenses: License[];
+  rows: AsyncIterable<Buffer> | Iterable<Buffer>;
+  until?: number | undefined;
+  stepMs: number;
+  onProgress?: (rows: number) => void;
+}
+
+export interface Simulation {
+  from: string;
+  until: string;
+  counted: number;
+  duplicates: number;
+  parked: ParkedRow[];
+  usage: (Usage["items"][number] & { quota: string })[];
+  blocks: VersionedBlock[];
+  middleware: Exclude<SteppedStack["middleware"][number], { type: "quota.clients" }>[];
+  tms: SteppedStack["tms"];
+}
+
+/** Replays a log through the real handlers. The clock starts at the first event and follows the latest. */
+export async function simulate(options: SimulationOptions): Promise<Simulation> {
+  const { EVENT_TIME_FIELD, EVENT_TIMEZONE } = readSettings(eventSettings, options.environment);
+  const stamp = timeSchema(EVENT_TIMEZONE);
+  const totals = { counted: 0, duplicates: 0 };
+  let run: { stack: SteppedStack; from: number } | undefined;
+  let latest = Number.NEGATIVE_INFINITY;
+  let batch: Message[] = [];
+  let batchBytes = 0;
+  let seen = 0;
+
+  async function start(from: number): Promise<NonNullable<typeof run>> {
+    run = { stack: await createSteppedStack(options, from), from };
+    await applyCatalog(run.stack.api, options.licenses, { dryRun: false });
+    await run.stack.settle();
+    return run;
+  }
+
+  async function flush(stack: SteppedStack): Promise<void> {
+    await stack.runTo(latest);
+    if (batch.length === 0) return;
+    const { counted, duplicates } = await stack.ingest(batch);
+    await stack.settle();
+    totals.counted += counted;
+    totals.duplicates += duplicates;
+    batch = [];
+    batchBytes = 0;
+    options.onProgress?.(seen);
+  }
+
+  try {
+    for await (const content of options.rows) {
+      const at = stamp.safeParse(fieldOf(readFields(content) ?? {}, EVENT_TIME_FIELD)).data;
+      if (at !== undefined && at > latest && at <= LAST_START_MS) {
+        const isNewStep = Math.floor(at / options.stepMs) > Math.floor(latest / options.stepMs);
+        if (!run) await start(at);
+        else if (isNewStep || at >= (run.stack.nextDue() ?? Number.POSITIVE_INFINITY)) await flush(run.stack);
+        latest = at;
+      }
+      seen++;
+      batchBytes += content.length;
+      batch.push({ content });
+      if (run && (batch.length >= FUNCTIONS.ingest.batchSize || batchBytes >= BATCH_BYTES)) await flush(run.stack);
+    }
+    const { stack, from } = run ?? (await start(Math.min(Date.now(), options.until ?? Date.now())));
+    await flush(stack);
+    await stack.runTo(options.until ?? latest);
+    const span = { from: new Date(from).toISOString(), until: new Date(stack.now()).toISOString() };
+    return { ...span, ...totals, ...(await outcomeOf(stack, options.licenses)) };
+  } finally {
+    await run?.stack.close();
+  }
+}
+
+/** A later stamp is no time that the clock could follow, and its event counts on arrival. */
+const LAST_START_MS = Date.UTC(9000, 0);
+
+async function outcomeOf(
+  { api, middleware, tms }: SteppedStack,
+  licenses: License[],
+): Promise<Pick<Simulation, "parked" | "usage" | "blocks" | "middleware" | "tms">> {
+  const usage: Simulation["usage"] = [];
+  for (const { id, quotas } of licenses) {
+    for (const quota of [...quotas.map((each) => each.id), NO_QUOTA]) {
+      for (const item of await allItems(api.pages("usage", { params: { id, quota } }))) usage.push({ quota, ...item });
+    }
+  }
+  return {
+    parked: await allItems(api.pages("listParked")),
+    usage,
+    blocks: await allItems(api.pages("listBlocks")),
+    middleware: middleware.filter((message) => message.type !== "quota.clients"),
+    tms,
+  };
+}

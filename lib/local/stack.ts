@@ -1,0 +1,144 @@
+import { Logger } from "@aws-lambda-powertools/logger";
+import type { DynamoDBClient } from "@aws-sdk/client-dynamodb";
+import { DynamoDBStreamsClient } from "@aws-sdk/client-dynamodb-streams";
+import * as z from "zod";
+import type { FunctionName } from "../../infra/functions.ts";
+import { ApiClient } from "../api/client.ts";
+import type { Clock } from "../clock.ts";
+import { apiHandler } from "../handlers/api.ts";
+import { deliverHandler } from "../handlers/deliver.ts";
+import { type Ingested, ingestHandler } from "../handlers/ingest.ts";
+import { type SweepTask, sweepHandler } from "../handlers/sweep.ts";
+import { tmsCallbackHandler } from "../handlers/tms-callback.ts";
+import type { TokenStatus } from "../model/token.ts";
+import type { Broker } from "../receivers/broker.ts";
+import type { MiddlewareMessage } from "../receivers/middleware.ts";
+import type { Tms } from "../receivers/tms.ts";
+import { readTopology } from "../receivers/topology.ts";
+import type { Platform } from "../service/core.ts";
+import { middlewareCourier } from "../service/middleware-courier.ts";
+import { tmsCourier } from "../service/tms-courier.ts";
+import { type Environment, readSettings } from "../settings.ts";
+import { IS_NEW } from "../store/actions.ts";
+import { Database } from "../store/database.ts";
+import { keys } from "../store/keys.ts";
+import { RECEIVERS, type Receiver } from "../store/schema.ts";
+import type { Telemetry } from "../telemetry.ts";
+import { localClient, localClientConfig } from "./dynamodb-local.ts";
+import { httpEvent, httpResponse, lambdaContext, type Message, rabbitMqEvent } from "./invoke.ts";
+import { StreamReader } from "./stream.ts";
+import { createTables } from "./tables.ts";
+
+export interface StackOptions {
+  endpoint: string;
+  environment: Environment;
+  clock: Clock;
+  tms: Tms;
+  broker: Broker;
+  /** Hears of everything that a receiver has taken. */
+  onDelivery?: (delivery: Delivery) => void;
+  /** Lets a test or a benchmark watch or disturb what one function does. */
+  adapt?: (name: FunctionName, platform: Platform) => Platform;
+}
+
+export type Delivery =
+  { receiver: "tms"; token: string; status: TokenStatus } | { receiver: "middleware"; message: MiddlewareMessage };
+
+/** The real handlers on local tables, each with a client and a memory of its own, as on Lambda. */
+export interface Stack {
+  ingest(messages: Message[]): Promise<Ingested>;
+  tmsCallback(messages: Message[]): Promise<void>;
+  sweep(tasks: SweepTask[]): Promise<void>;
+  deliver(receiver: Receiver, records: unknown[]): Promise<void>;
+  fetch(request: Request): Promise<Response>;
+  api: ApiClient;
+  db: Database;
+  openStream(): StreamReader;
+  close(): void;
+}
+
+const logSettings = z.object({
+  LOG_LEVEL: z
+    .string()
+    .toUpperCase()
+    .pipe(z.enum(["DEBUG", "INFO", "WARN", "ERROR", "SILENT"]))
+    .default("WARN"),
+});
+
+export async function createStack(options: StackOptions): Promise<Stack> {
+  const { endpoint, clock, adapt = (_, platform) => platform } = options;
+  const { stage, usage, tms: reports } = readTopology(options.environment);
+  const tables = {
+    ledger: options.environment.LEDGER_TABLE || `quota-${stage}-ledger`,
+    blocks: options.environment.BLOCKS_TABLE || `quota-${stage}-blocks`,
+  };
+  const names = {
+    LEDGER_TABLE: tables.ledger,
+    BLOCKS_TABLE: tables.blocks,
+    USAGE_QUEUE: usage.queue,
+    TMS_QUEUE: reports.queue,
+  };
+  const environment = { ...options.environment, ...names };
+  const logLevel = readSettings(logSettings, environment).LOG_LEVEL;
+  const clients: DynamoDBClient[] = [];
+  const client = (): DynamoDBClient => {
+    const created = localClient(endpoint);
+    clients.push(created);
+    return created;
+  };
+  const platform = (name: FunctionName): Platform => {
+    const telemetry: Telemetry = { log: new Logger({ logLevel, serviceName: name }), metric() {}, flush() {} };
+    return adapt(name, { environment, dynamo: client(), clock, telemetry });
+  };
+  const { tms, broker } = observed(options);
+  const ingest = ingestHandler(platform("ingest"));
+  const tmsCallback = tmsCallbackHandler(platform("tmsCallback"));
+  const sweep = sweepHandler(platform("sweep"), tms, broker);
+  const deliverTms = deliverHandler(platform("deliverTms"), (core) => tmsCourier(core, tms));
+  const deliverMiddleware = deliverHandler(platform("deliverMiddleware"), (core) => middlewareCourier(core, broker));
+  const api = apiHandler(platform("api"));
+
+  const streamArn = await createTables(client(), tables);
+  const streams = new DynamoDBStreamsClient(localClientConfig(endpoint));
+  const db = new Database(client(), tables, clock);
+  // Both receivers start switched on, and a pause outlasts a restart.
+  for (const receiver of RECEIVERS)
+    await db.write([{ at: keys.deliverySwitch(receiver), put: { paused: false }, when: IS_NEW }]);
+  const fetch = async (request: Request): Promise<Response> =>
+    httpResponse(await api(await httpEvent(request), lambdaContext("api")));
+  return {
+    ingest: (messages) => ingest(rabbitMqEvent(usage.queue, messages), lambdaContext("ingest")),
+    tmsCallback: (messages) => tmsCallback(rabbitMqEvent(reports.queue, messages), lambdaContext("tmsCallback")),
+    sweep: (tasks) => sweep({ tasks, lookAheadMs: 0 }, lambdaContext("sweep")),
+    deliver: (receiver, Records) =>
+      receiver === "tms"
+        ? deliverTms({ Records }, lambdaContext("deliverTms"))
+        : deliverMiddleware({ Records }, lambdaContext("deliverMiddleware")),
+    fetch,
+    api: new ApiClient((path, init) => fetch(new Request(`http://127.0.0.1${path}`, init))),
+    db,
+    openStream: () => new StreamReader(streams, streamArn),
+    close() {
+      for (const each of [...clients, streams]) each.destroy();
+    },
+  };
+}
+
+function observed({ tms, broker, onDelivery }: StackOptions): { tms: Tms; broker: Broker } {
+  const open: Tms["open"] = async () => {
+    const send = await tms.open();
+    return async (token, status) => {
+      const result = await send(token, status);
+      if (result.outcome === "applied") onDelivery?.({ receiver: "tms", token, status });
+      return result;
+    };
+  };
+  const publish: Broker["publish"] = async (messages) => {
+    const failures = await broker.publish(messages);
+    for (const [index, message] of messages.entries()) {
+      if (failures[index] === undefined) onDelivery?.({ receiver: "middleware", message });
+    }
+    return failures;
+  };
+  return { tms: { ...tms, open }, broker: { ...broker, publish } };
+}
