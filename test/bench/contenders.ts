@@ -1,0 +1,147 @@
+import { randomUUID } from "node:crypto";
+import { IdempotencyConfig, makeIdempotent } from "@aws-lambda-powertools/idempotency";
+import { DynamoDBPersistenceLayer } from "@aws-lambda-powertools/idempotency/dynamodb";
+import { CreateTableCommand, DynamoDB, paginateScan, TransactWriteItemsCommand } from "@aws-sdk/client-dynamodb";
+import pMap from "p-map";
+import { RateLimiterDynamo } from "rate-limiter-flexible";
+import { applyCatalog } from "../../lib/api/apply.ts";
+import { allItems } from "../../lib/api/client.ts";
+import { systemClock } from "../../lib/clock.ts";
+import { localClientConfig } from "../../lib/local/dynamodb-local.ts";
+import { lambdaContext } from "../../lib/local/invoke.ts";
+import { createSteppedStack } from "../../lib/local/stepped.ts";
+import { groupBy } from "../../lib/model/group.ts";
+import { compileLicense } from "../../lib/model/license.ts";
+import { cloudWatchTelemetry } from "../../lib/telemetry.ts";
+import { licensesOf, type Shape } from "./workloads.ts";
+
+/** Each takes batches of JSON events, and can say how much it has counted. `tap` is put on the client that it writes with. */
+export const CONTENDERS = { ours, A: transactionPerEvent, B: idempotentLimiter };
+
+async function ours(endpoint: string, shape: Shape, tap) {
+  const STAGE = randomUUID();
+  const adapt = (name, platform) => ({
+    ...platform,
+    clock: systemClock,
+    ...(name === "ingest" && { dynamo: tap(platform.dynamo), telemetry: cloudWatchTelemetry() }),
+  });
+  const stack = await createSteppedStack({ endpoint, environment: { STAGE }, adapt }, Date.now());
+  const licenses = licensesOf(shape).map(compileLicense);
+  await applyCatalog(stack.api, licenses, { dryRun: false });
+  return {
+    tables: [`quota-${STAGE}-ledger`, `quota-${STAGE}-blocks`],
+    take: (events: string[]) => stack.ingest(events.map((event) => ({ content: Buffer.from(event) }))),
+    async total() {
+      const used = await pMap(
+        licenses,
+        async ({ id }) => Number((await stack.api.call("usage", { params: { id } })).quota.used),
+        { concurrency: 8 },
+      );
+      return used.reduce((sum, each) => sum + each);
+    },
+    close: stack.close,
+  };
+}
+
+// The peers are spared a catalog: they read the license out of the client's name.
+const licenseOf = ({ client }) => client.split("-")[1];
+
+function scopeNames(event) {
+  const license = `license#${licenseOf(event)}`;
+  return [license, `${license}#c#${event.client}`, `${license}#t#${event.tokenId}`].flatMap((owner) => [
+    owner,
+    `${owner}#n#${event.nexus}`,
+  ]);
+}
+
+async function table(client, key: string) {
+  const TableName = `peer-${randomUUID()}`;
+  const schema = {
+    KeySchema: [{ AttributeName: key, KeyType: "HASH" }],
+    AttributeDefinitions: [{ AttributeName: key, AttributeType: "S" }],
+  };
+  await client.send(new CreateTableCommand({ TableName, BillingMode: "PAY_PER_REQUEST", ...schema }));
+  return TableName;
+}
+
+async function licenseTotal(client, TableName: string, key: string, attribute: string) {
+  const items = await allItems(
+    (async function* () {
+      for await (const { Items } of paginateScan({ client }, { TableName })) yield { items: Items };
+    })(),
+  );
+  return items
+    .filter((item) => /license#\d+$/.test(item[key].S))
+    .reduce((sum, item) => sum + Number(item[attribute].N), 0);
+}
+
+/** Events of one license would conflict on its counter on AWS, so they go one at a time. */
+async function transactionPerEvent(endpoint: string, _shape: Shape, tap) {
+  const client = tap(new DynamoDB(localClientConfig(endpoint)));
+  const TableName = await table(client, "pk");
+  async function count(event) {
+    const marker = {
+      pk: { S: `event#${event.uuid}` },
+      ttl: { N: String(Math.floor(Date.now() / 1000) + 400 * 86_400) },
+    };
+    const counters = scopeNames(event).map((name) => ({
+      Update: {
+        TableName,
+        Key: { pk: { S: name } },
+        UpdateExpression: "ADD aToken :a, requests :one",
+        ExpressionAttributeValues: { ":a": { N: String(event.aToken) }, ":one": { N: "1" } },
+      },
+    }));
+    const TransactItems = [
+      { Put: { TableName, Item: marker, ConditionExpression: "attribute_not_exists(pk)" } },
+      ...counters,
+    ];
+    await client.send(new TransactWriteItemsCommand({ TransactItems })).catch((error) => {
+      if (error.CancellationReasons?.[0].Code !== "ConditionalCheckFailed") throw error;
+    });
+  }
+  return {
+    tables: [TableName],
+    take: (events: string[]) =>
+      pMap(
+        groupBy(
+          events.map((event) => JSON.parse(event)),
+          licenseOf,
+        ).values(),
+        (own) => pMap(own, count, { concurrency: 1 }),
+        { concurrency: 256 },
+      ),
+    total: () => licenseTotal(client, TableName, "pk", "aToken"),
+    close: () => client.destroy(),
+  };
+}
+
+async function idempotentLimiter(endpoint: string, _shape: Shape, tap) {
+  const client = tap(new DynamoDB(localClientConfig(endpoint)));
+  const tables = [await table(client, "id"), await table(client, "key")];
+  const limiter = new RateLimiterDynamo({
+    storeClient: client,
+    tableName: tables[1],
+    tableCreated: true,
+    ttlSet: true,
+    points: 1e15,
+    duration: 86_400,
+  });
+  const config = new IdempotencyConfig({ eventKeyJmesPath: "uuid", expiresAfterSeconds: 400 * 86_400 });
+  const count = makeIdempotent(
+    async (event) => void (await Promise.all(scopeNames(event).map((name) => limiter.consume(name, event.aToken)))),
+    { persistenceStore: new DynamoDBPersistenceLayer({ tableName: tables[0], awsSdkV3Client: client }), config },
+  );
+  return {
+    tables,
+    take(events: string[]) {
+      config.registerLambdaContext(lambdaContext("ingest"));
+      const repeatInFlight = (error) => {
+        if (error.name !== "IdempotencyAlreadyInProgressError") throw error;
+      };
+      return pMap(events, (event) => count(JSON.parse(event)).catch(repeatInFlight), { concurrency: 16 });
+    },
+    total: () => licenseTotal(client, tables[1], "key", "points"),
+    close: () => client.destroy(),
+  };
+}

@@ -1,0 +1,89 @@
+import assert from "node:assert";
+import { setTimeout } from "node:timers/promises";
+import { DeleteTableCommand } from "@aws-sdk/client-dynamodb";
+import { localClient } from "../../lib/local/dynamodb-local.ts";
+import { range } from "../support/random.ts";
+import { intercept, type WireCall } from "../support/wire.ts";
+import { CONTENDERS } from "./contenders.ts";
+import { billFor } from "./cost.ts";
+import { eventSource, type Shape, WORKLOADS } from "./workloads.ts";
+
+const WARM_UP_MS = 2000;
+const MEASURE_MS = 5000;
+const AWS_LIKE_DELAY_MS = { transaction: 30, other: 10 };
+
+/** Feeds one contender whole batches for a while, then checks that it counted every event once. */
+export async function measure(
+  endpoint: string,
+  name: keyof typeof CONTENDERS,
+  shape: Shape,
+  seed: number,
+  delayed = false,
+) {
+  let calls: WireCall[] | undefined;
+  const tap = (client) =>
+    intercept(client, async (call, send) => {
+      calls?.push(call);
+      if (calls && delayed)
+        await setTimeout(AWS_LIKE_DELAY_MS[call.operation === "TransactWriteItems" ? "transaction" : "other"]);
+      return send();
+    });
+  const contender = await CONTENDERS[name](endpoint, shape, tap);
+  const nextEvent = eventSource(shape, seed);
+  const sent = new Set<string>();
+  async function feed(forMs: number, batchSize: number) {
+    let [events, ms] = [0, 0];
+    for (; ms < forMs; events += batchSize) {
+      const batch = range(batchSize).map(nextEvent);
+      for (const event of batch) sent.add(event);
+      const start = performance.now();
+      await contender.take(batch);
+      ms += performance.now() - start;
+    }
+    return { events, ms };
+  }
+  await feed(WARM_UP_MS, 1000);
+  const measured: WireCall[] = [];
+  calls = measured;
+  const { events, ms } = await feed(MEASURE_MS, shape.batch);
+  calls = undefined;
+  assert.equal(
+    await contender.total(),
+    [...sent].reduce((sum, event) => sum + JSON.parse(event).aToken, 0),
+  );
+  const client = localClient(endpoint);
+  const { writeUnits, readUnits, dollars } = await billFor(client, contender.tables, measured);
+  for (const TableName of contender.tables) await client.send(new DeleteTableCommand({ TableName }));
+  await contender.close();
+  client.destroy();
+  return {
+    rate: (events / ms) * 1000,
+    writeUnits: writeUnits / events,
+    readUnits: readUnits / events,
+    dollars: (dollars / events) * 1e6,
+  };
+}
+
+export async function* throughput(endpoint: string, names: string[], seed: number, delayed: boolean) {
+  for (const name of names) {
+    const { goal, ...shape } = WORKLOADS[name];
+    const [ours, A, B] = [
+      await measure(endpoint, "ours", shape, seed, delayed),
+      await measure(endpoint, "A", shape, seed, delayed),
+      await measure(endpoint, "B", shape, seed, delayed),
+    ];
+    const against = (value: number, target: number | undefined, met: boolean) =>
+      `${value.toFixed(2)}${target === undefined || delayed ? "" : ` (goal ${target}${met ? "" : ", MISSED"})`}`;
+    const each = (figure: string, digits: number) =>
+      [ours, A, B].map((result) => result[figure].toFixed(digits)).join(" / ");
+    yield [
+      name.padEnd(8),
+      `events/s ${each("rate", 0)}`,
+      `×A ${against(ours.rate / A.rate, goal.A, ours.rate / A.rate >= goal.A)}`,
+      `×B ${against(ours.rate / B.rate, goal.B, ours.rate / B.rate >= goal.B)}`,
+      `write units ${against(ours.writeUnits, goal.units, ours.writeUnits <= goal.units)} / ${A.writeUnits.toFixed(2)} / ${B.writeUnits.toFixed(2)}`,
+      `read units ${each("readUnits", 2)}`,
+      `$ per million ${each("dollars", 2)}`,
+    ].join("  ");
+  }
+}
