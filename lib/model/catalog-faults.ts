@@ -9,6 +9,7 @@ import {
   selectorShape,
 } from "./catalog-schema.ts";
 import { faultsOf, idSchema, isFields } from "./fields.ts";
+import { isRepeat } from "./group.ts";
 import { perId, perSchema } from "./key.ts";
 import { LIMITS } from "./limits.ts";
 import { BUILT_IN_METERS } from "./meter.ts";
@@ -71,10 +72,6 @@ function shapeFaults(schema: z.ZodType, input: unknown): Fault[] {
     error: (issue) => (issue.input === undefined ? "is required" : undefined),
   });
   return error ? faultsOf(error) : [];
-}
-
-function isRepeat(seen: Set<string>, name: string | undefined): boolean {
-  return name !== undefined && seen.size === seen.add(name).size;
 }
 
 function checkLicense(license: Outline, clientOwners: Map<string, string>, report: Report): void {

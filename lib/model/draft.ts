@@ -83,8 +83,9 @@ export class Draft {
     return Object.fromEntries(meters.map((meter) => [meter, formatAmount(this.tally.used(scope, span, meter))]));
   }
 
-  get isEmpty(): boolean {
-    const sizes = [this.markers.length, this.tally.changes.size, this.standings.size, this.passes.size];
-    return !this.listing && sizes.every((size) => size === 0);
+  /** How many items it writes so far, leaving out the head and the history. */
+  get size(): number {
+    const { markers, tally, homes, standings, passes, listing } = this;
+    return markers.length + tally.changes.length + homes.size + standings.size + passes.size + (listing ? 1 : 0);
   }
 }

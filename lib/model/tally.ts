@@ -1,5 +1,6 @@
 import type { Amount } from "./amount.ts";
 import type { Span } from "./books.ts";
+import { entryOf } from "./group.ts";
 import type { License } from "./license.ts";
 import { BUILT_IN_METERS } from "./meter.ts";
 import { ownerKey, type Scope, scopeKey } from "./scope.ts";
@@ -20,9 +21,9 @@ export interface Counter {
 
 export interface CounterRef {
   book: string;
-  keyed: boolean;
   /** The `scopeKey` of the cell under "". */
   key: string;
+  keyed: boolean;
 }
 
 export interface CounterChange {
@@ -37,13 +38,11 @@ const CELLS_BYTES = 850;
 const AMOUNT_BYTES = 9;
 const MOST_CELLS = 13;
 
-export function counterId({ book, keyed, key }: CounterRef): string {
-  return `${keyed ? "k" : "u"}${book.length}:${book}${key}`;
-}
-
 /** A license's counters with this commit's additions laid over them. */
 export class Tally {
-  readonly changes = new Map<string, CounterChange>();
+  readonly changes: CounterChange[] = [];
+  /** By book, then by key. */
+  private readonly changed = new Map<string, Map<string, CounterChange>>();
 
   constructor(
     private readonly license: License,
@@ -51,7 +50,7 @@ export class Tally {
   ) {}
 
   counter(ref: CounterRef): Counter | undefined {
-    return this.changes.get(counterId(ref))?.after ?? this.stored(ref);
+    return this.changed.get(ref.book)?.get(ref.key)?.after ?? this.stored(ref);
   }
 
   cell(scope: Scope, book: string): Cell | undefined {
@@ -81,12 +80,13 @@ export class Tally {
   private writableCell(scope: Scope, { books: [book = ""], endsAt }: Span, consumer: string | undefined): Cell {
     const name = scope.nexus ?? "";
     if (!scope.key) {
-      const shared = this.writable(sharedRef(scope, book), endsAt);
-      if (scope.token !== undefined) shared.consumer ??= consumer;
-      if (name === "" || shared.cells.has(name) || this.hasRoom(shared, name)) return cellIn(shared, name);
-      shared.spilled = true;
+      const shared = this.change(sharedRef(scope, book), endsAt);
+      const { after } = shared;
+      if (scope.token !== undefined) after.consumer ??= consumer;
+      if (name === "" || after.cells.has(name) || this.hasRoom(after, name)) return copiedCell(shared, name);
+      after.spilled = true;
     }
-    return cellIn(this.writable(ownRef(scope, book), endsAt), "");
+    return copiedCell(this.change(ownRef(scope, book), endsAt), "");
   }
 
   private hasRoom({ cells, spilled }: Counter, nexus: string): boolean {
@@ -97,15 +97,15 @@ export class Tally {
     return (cells.size + 1) * cellBytes + namesBytes <= CELLS_BYTES;
   }
 
-  private writable(ref: CounterRef, endsAt: number | undefined): Counter {
-    const id = counterId(ref);
-    const known = this.changes.get(id);
-    if (known) return known.after;
-    const before = this.stored(ref);
-    const after: Counter = { cells: new Map(), spilled: before?.spilled ?? false, consumer: before?.consumer };
-    for (const [name, cell] of before?.cells ?? []) after.cells.set(name, new Map(cell));
-    this.changes.set(id, { ref, before, after, endsAt });
-    return after;
+  private change(ref: CounterRef, endsAt: number | undefined): CounterChange {
+    const inBook = entryOf(this.changed, ref.book, () => new Map());
+    return entryOf(inBook, ref.key, () => {
+      const before = this.stored(ref);
+      const after = { cells: new Map(before?.cells), spilled: before?.spilled ?? false, consumer: before?.consumer };
+      const change = { ref, before, after, endsAt };
+      this.changes.push(change);
+      return change;
+    });
   }
 }
 
@@ -117,8 +117,11 @@ function ownRef(scope: Scope, book: string): CounterRef {
   return { book, keyed: Boolean(scope.key), key: scopeKey(scope) };
 }
 
-function cellIn(counter: Counter, name: string): Cell {
-  const cell = counter.cells.get(name) ?? new Map<string, Amount>();
-  counter.cells.set(name, cell);
-  return cell;
+/** A cell is shared with the stored counter until it is first written. */
+function copiedCell({ before, after }: CounterChange, name: string): Cell {
+  const cell = after.cells.get(name);
+  if (cell && cell !== before?.cells.get(name)) return cell;
+  const copy = new Map(cell);
+  after.cells.set(name, copy);
+  return copy;
 }

@@ -30,37 +30,56 @@ export function countingOrder(license: License, events: UsageEvent[]): UsageEven
     .map(({ event }) => event);
 }
 
-/** Adds events to their scopes and raises what they call for. Returns how many summed fields were unusable. */
-export function countEvents(draft: Draft, events: UsageEvent[], rememberMs: number): number {
+export interface CountingTerms {
+  rememberMs: number;
+  /** Stop before the markers and counters are likely to be more items than this. */
+  room: number;
+}
+
+/** Adds the first events to their scopes, as many as there is room for, and raises what they call for. */
+export function countEvents(
+  draft: Draft,
+  events: UsageEvent[],
+  { rememberMs, room }: CountingTerms,
+): { taken: number; unusableFields: number } {
   const { license } = draft;
   const touched = new Map<string, Scope>();
-  let unusableFields = 0;
+  const result = { taken: 0, unusableFields: 0 };
+  let previous: UsageEvent | undefined;
   for (const event of events) {
+    const newOwners = Number(event.client !== previous?.client) + Number(event.tokenId !== previous?.tokenId);
+    const likelyItems = 1 + newOwners * (license.intervals.length + 1) + license.pers.length;
+    if (previous && draft.size + likelyItems > room) break;
+    previous = event;
     const expiresAt = Math.max(draft.now, event.stampedAt ?? 0) + rememberMs;
     draft.markers.push({ kind: "event", id: event.uuid, fingerprint: event.fingerprint, expiresAt });
-    const placement = place(license, event);
-    const spans = spansAt(draft, event.at);
     const measurement = measure(license.meters, event);
-    unusableFields += measurement.unusableFields;
-    settleToken(draft, placement, spans);
-    const add = (scope: Scope, interval: Interval, span: Span): void => {
-      addMeasurement(draft, scope, interval, span, measurement, placement.consumer);
-    };
-    for (const scope of placement.scopes) {
-      touched.set(scopeKey(scope), scope);
-      for (const [interval, span] of spans) add(scope, interval, span);
-      if (license.pers.length === 0) continue;
-      for (const { per, interval } of ruleFor(license.rules, scope, placement.consumer)?.limits ?? []) {
-        const span = spans.get(interval);
-        if (!per || !span) continue;
-        const keyed = withKey(scope, per, keyValue(per, event.fields));
-        touched.set(scopeKey(keyed), keyed);
-        add(keyed, interval, span);
-      }
-    }
+    addEvent(draft, event, measurement, touched);
+    result.unusableFields += measurement.unusableFields;
+    result.taken++;
   }
   for (const scope of touched.values()) decide(draft, scope, { onlyRaise: true });
-  return unusableFields;
+  return result;
+}
+
+function addEvent(draft: Draft, event: UsageEvent, measurement: Measurement, touched: Map<string, Scope>): void {
+  const { license } = draft;
+  const placement = place(license, event);
+  const { consumer } = placement;
+  const spans = spansAt(draft, event.at);
+  settleToken(draft, placement, spans);
+  for (const scope of placement.scopes) {
+    touched.set(scopeKey(scope), scope);
+    for (const [interval, span] of spans) addMeasurement(draft, scope, interval, span, measurement, consumer);
+    if (license.pers.length === 0) continue;
+    for (const { per, interval } of ruleFor(license.rules, scope, consumer)?.limits ?? []) {
+      const span = spans.get(interval);
+      if (!per || !span) continue;
+      const keyed = withKey(scope, per, keyValue(per, event.fields));
+      touched.set(scopeKey(keyed), keyed);
+      addMeasurement(draft, keyed, interval, span, measurement, consumer);
+    }
+  }
 }
 
 export interface Adjustment extends Call {

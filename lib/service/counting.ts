@@ -163,7 +163,7 @@ class Batch {
     if (faults.length > 0) throw faults[0];
   }
 
-  /** Returns the events whose client the license turns out not to have. */
+  /** Returns the events that must be routed again, because the license turns out to have lost a client. */
   private async countLicense(license: License, events: UsageEvent[]): Promise<UsageEvent[]> {
     const { core, options } = this;
     const isNew = (event: UsageEvent): boolean => this.standing.get(event.uuid) === undefined;
@@ -171,25 +171,24 @@ class Batch {
     if (options.dryRun) this.markCounted(pending.splice(0));
     const strays: UsageEvent[] = [];
     const movedTokens = new Set<string>();
-    let pieces = TRANSACTION_ACTIONS - 2;
+    const terms = { rememberMs: this.rememberMs, room: TRANSACTION_ACTIONS - 1 };
     while (pending.length > 0) {
       try {
-        const { draft, result, count } = await core.ledger.transact({
+        const { draft, result } = await core.ledger.transact({
           license: license.id,
           author: { by: options.by, why: "usage" },
           fromCache: true,
-          pieces: Math.min(pieces, pending.length),
-          decide: (draft, count) => {
+          pieces: Math.min(terms.room, pending.length),
+          decide(draft, count) {
             const chunk = pending.slice(0, count);
-            const own = chunk.filter((event) => draft.license.consumerOfClient.has(event.client));
-            return { own, unusableFields: countEvents(draft, own, this.rememberMs) };
+            const isOurs = chunk.every((event) => draft.license.consumerOfClient.has(event.client));
+            return countEvents(draft, isOurs ? chunk : [], terms);
           },
         });
-        this.markCounted(result.own);
-        strays.push(...pending.splice(0, count).filter((event) => !this.counted.has(event)));
+        this.markCounted(pending.splice(0, result.taken));
+        if (result.taken === 0) strays.push(...pending.splice(0));
         core.metric("UnusableMeterFields", result.unusableFields);
         for (const token of draft.passes.keys()) movedTokens.add(token);
-        pieces = Math.min(TRANSACTION_ACTIONS - 2, Math.ceil(count * 1.25));
       } catch (error) {
         if (error instanceof AlreadyCounted) await this.readMarkers(pending, true);
         else this.fail(license.id, pending.splice(0), error);

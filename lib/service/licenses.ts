@@ -7,6 +7,7 @@ import { decide } from "../model/decide.ts";
 import { digest } from "../model/digest.ts";
 import type { Draft } from "../model/draft.ts";
 import type { Fields } from "../model/fields.ts";
+import { isRepeat } from "../model/group.ts";
 import { compileLicense, type License, uncovered } from "../model/license.ts";
 import { Refusal } from "../model/refusal.ts";
 import { scopeKey } from "../model/scope.ts";
@@ -182,7 +183,7 @@ class Effects {
 
   note({ history }: Draft): void {
     for (const happening of history) {
-      if (!("block" in happening) || this.seen.size === this.seen.add(scopeKey(happening.scope)).size) continue;
+      if (!("block" in happening) || isRepeat(this.seen, scopeKey(happening.scope))) continue;
       const list = happening.type === "block-lifted" ? this.lifted : this.raised;
       if (++list.count <= MOST_BLOCKS_LISTED) list.blocks.push(happening.block);
     }

@@ -117,7 +117,7 @@ export async function runPass(core: Core, id: string, token: string, options: Pa
         for (const { scope, onlyRaise } of some) decide(draft, scope, { onlyRaise });
         const leased: Pass = { ...pass, dueAt: draft.now + PASS_LEASE_MS };
         if (isLast && next === null) finish(draft, token, asOf);
-        else if (isLast || !draft.isEmpty)
+        else if (isLast || draft.size > 0)
           draft.passes.set(token, isLast && next ? { ...leased, asOf, cursor: next } : leased);
         return true;
       },

@@ -1,7 +1,7 @@
 import pLimit from "p-limit";
 import type { Budget } from "../clock.ts";
 import { decide } from "../model/decide.ts";
-import { groupBy } from "../model/group.ts";
+import { groupBy, isRepeat } from "../model/group.ts";
 import { parseScopeKey } from "../model/scope.ts";
 import { SECOND_MS } from "../model/time.ts";
 import { addressId } from "../store/actions.ts";
@@ -28,8 +28,7 @@ export async function sweepDue(core: Core, horizon: number, budget: Budget): Pro
       const now = Math.min(clock.now(), horizon);
       const fresh: Due[] = [];
       for await (const due of dueEntries(db, "sweep", { until: now })) {
-        const name = `${due.dueAt} ${addressId(due.at)}`;
-        if (started.size < started.add(name).size) fresh.push(due);
+        if (!isRepeat(started, `${due.dueAt} ${addressId(due.at)}`)) fresh.push(due);
       }
       for (const [license, own] of groupBy(fresh, (due) => due.license)) {
         const work = limit(() => sweepLicense(core, license, own, budget)).finally(() => running.delete(work));

@@ -19,7 +19,10 @@ export function addressId({ table, pk, sk }: Address): string {
 }
 
 /** Holds if the attribute has this value; undefined stands for "does not exist". */
-export type Condition = [attribute: string, value: unknown];
+export type Condition = [
+  attribute: "pk" | "id" | "version" | "revision" | "turn" | "license" | "arrivedAt",
+  value: unknown,
+];
 
 export interface Edit {
   /** Undefined removes the attribute. */
@@ -27,6 +30,8 @@ export interface Edit {
   setIfAbsent?: Item;
   add?: Item;
   deleteFromSet?: Item;
+  /** The item is known to exist, so it has its format already. */
+  exists?: boolean;
 }
 
 export type Action = { at: Address; when?: Condition } & ({ put: Item } | { edit: Edit } | { delete: true });
@@ -44,19 +49,18 @@ export function toRequest(action: Action, tables: Tables): Request {
   return { Update: { ...common, Key: { pk, sk }, UpdateExpression: text.update(action.edit), ...text.attributes() } };
 }
 
-/** Every name and value goes through a placeholder, so users' text never becomes part of an expression. */
+/** Users' text, in a name or a value, goes through a placeholder and never becomes part of an expression. */
 class Expressions {
   private names: Record<string, string> | undefined;
   private values: Item | undefined;
   private count = 0;
 
   condition([attribute, value]: Condition): string {
-    const name = this.name(attribute);
-    return value === undefined ? `attribute_not_exists(${name})` : `${name}=${this.value(value)}`;
+    return value === undefined ? `attribute_not_exists(${attribute})` : `${attribute}=${this.value(value)}`;
   }
 
-  update({ set, setIfAbsent = {}, add = {}, deleteFromSet = {} }: Edit): string {
-    const assigned = Object.entries({ ...set, f: FORMAT });
+  update({ set, setIfAbsent = {}, add = {}, deleteFromSet = {}, exists }: Edit): string {
+    const assigned = Object.entries(exists ? (set ?? {}) : { ...set, f: FORMAT });
     const pair = ([name, value]: [string, unknown]): string => `${this.name(name)} ${this.value(value)}`;
     const clauses = {
       SET: [

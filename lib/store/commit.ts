@@ -22,7 +22,7 @@ export function commitActions(draft: Draft): Action[] {
   return [
     fencedHead(id, draft.state.head, draft.head),
     ...draft.markers.map(markerAction),
-    ...[...draft.tally.changes.values()].map((change) => counterAction(id, change)),
+    ...draft.tally.changes.map((change) => counterAction(id, change)),
     ...[...draft.homes].map(([token, consumer]) => ({ at: keys.home(id, token), put: { consumer } })),
     ...[...draft.standings.values()].flatMap((change) => standingActions(draft, change)),
     ...[...draft.passes].map(([token, pass]) => passAction(id, token, pass)),

@@ -44,6 +44,7 @@ export function counterAction(license: string, { ref, before, after, endsAt }: C
   const add: Item = {};
   for (const [nexus, cell] of after.cells) {
     const old = before?.cells.get(nexus);
+    if (old === cell) continue;
     for (const [meter, amount] of cell) {
       const previous = old?.get(meter);
       if (amount !== previous) add[`${meter}:${nexus}`] = NumberValue.from(formatAmount(amount - (previous ?? 0n)));
@@ -53,7 +54,7 @@ export function counterAction(license: string, { ref, before, after, endsAt }: C
   if (after.spilled && !before?.spilled) set.spilled = true;
   if (after.consumer !== before?.consumer) set.consumer = after.consumer;
   if (endsAt !== undefined && !before) set.ttl = timeToLive(endsAt + DAY_MS);
-  return { at: keys.counter(license, ref), edit: { set, add } };
+  return { at: keys.counter(license, ref), edit: { set, add, exists: before !== undefined } };
 }
 
 /** The scopes that a stored counter holds. */

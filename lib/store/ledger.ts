@@ -96,7 +96,7 @@ export class Ledger {
         const trusted = race === 0 && transaction.fromCache ? cached : undefined;
         const snapshot = trusted ?? (await this.load(transaction, cached, turn));
         const { actions, ...decided } = await this.fit(snapshot, transaction);
-        if (decided.draft.isEmpty) {
+        if (decided.draft.size === 0) {
           if (trusted) continue;
           if (!transaction.catalog) this.keep(snapshot);
           return decided;
@@ -159,7 +159,8 @@ export class Ledger {
       const load = fullness(actions);
       if (load <= 1) return { ...decided, actions };
       assert(count > 1, "the catalog's limits keep one piece of work inside one transaction");
-      count = Math.max(1, Math.min(count - 1, Math.floor(count / load)));
+      const taken = Math.min(count, decided.draft.markers.length || count);
+      count = Math.max(1, Math.min(taken - 1, Math.floor(taken / load)));
     }
   }
 

@@ -1,8 +1,9 @@
 import type { Draft } from "../model/draft.ts";
+import { entryOf } from "../model/group.ts";
 import type { License } from "../model/license.ts";
 import { type Scope, scopeKey } from "../model/scope.ts";
 import type { Head, LicenseState, Pass, Standing } from "../model/state.ts";
-import { type Counter, type CounterRef, counterId } from "../model/tally.ts";
+import type { Counter, CounterRef } from "../model/tally.ts";
 import type { Address } from "./actions.ts";
 import { homeSchema, storedPassSchema } from "./commit.ts";
 import { readCounter } from "./counters.ts";
@@ -39,11 +40,12 @@ class Shelf<T> {
  * `resolve` reads it and asks again, so the model needs no I/O and nobody keeps a list of what to load.
  */
 export class Snapshot implements LicenseState {
-  private readonly counters = new Shelf(readCounter);
+  /** By book. */
+  private readonly counters = new Map<string, Shelf<Counter>>();
   private readonly standings = new Shelf((item) => readItem(storedStandingSchema, item).standing);
   private readonly homes = new Shelf((item) => readItem(homeSchema, item).consumer);
   private readonly passes = new Shelf((item) => readItem(storedPassSchema, item).pass);
-  private readonly shelves = [this.counters, this.standings, this.homes, this.passes];
+  private readonly shelves: Shelf<unknown>[] = [this.standings, this.homes, this.passes];
 
   constructor(
     public head: Head,
@@ -51,7 +53,7 @@ export class Snapshot implements LicenseState {
   ) {}
 
   counter(ref: CounterRef): Counter | undefined {
-    return this.counters.get(counterId(ref), () => keys.counter(this.license.id, ref));
+    return this.book(ref.book).get(ref.key, () => keys.counter(this.license.id, ref));
   }
 
   standing(scope: Scope): Standing | undefined {
@@ -88,9 +90,17 @@ export class Snapshot implements LicenseState {
   advance(draft: Draft): void {
     this.head = draft.head;
     this.license = draft.license;
-    for (const [id, { after }] of draft.tally.changes) this.counters.known.set(id, after);
+    for (const { ref, after } of draft.tally.changes) this.book(ref.book).known.set(ref.key, after);
     for (const [id, { after }] of draft.standings) this.standings.known.set(id, after);
     for (const [token, consumer] of draft.homes) this.homes.known.set(token, consumer);
     for (const [token, pass] of draft.passes) this.passes.known.set(token, pass);
+  }
+
+  private book(name: string): Shelf<Counter> {
+    return entryOf(this.counters, name, () => {
+      const shelf = new Shelf(readCounter);
+      this.shelves.push(shelf);
+      return shelf;
+    });
   }
 }

@@ -1,6 +1,7 @@
 import assert from "node:assert";
 import { setTimeout } from "node:timers/promises";
 import { DeleteTableCommand } from "@aws-sdk/client-dynamodb";
+import pMap from "p-map";
 import { localClient } from "../../lib/local/dynamodb-local.ts";
 import { range } from "../support/random.ts";
 import { intercept, type WireCall } from "../support/wire.ts";
@@ -9,11 +10,13 @@ import { billFor } from "./cost.ts";
 import { eventSource, type Shape, WORKLOADS } from "./workloads.ts";
 
 const WARM_UP_MS = 2000;
-const MEASURE_MS = 5000;
+/** The contenders take turns, so that a slow spell of the machine falls on all of them. */
+const ROUNDS = 4;
+const ROUND_MS = 1500;
 const AWS_LIKE_DELAY_MS = { transaction: 30, other: 10 };
 
-/** Feeds one contender whole batches for a while, then checks that it counted every event once. */
-export async function measure(
+/** Feeds one contender whole batches, a round at a time. At the end it must have counted every event once. */
+export async function enter(
   endpoint: string,
   name: keyof typeof CONTENDERS,
   shape: Shape,
@@ -44,34 +47,41 @@ export async function measure(
   }
   await feed(WARM_UP_MS, 1000);
   const measured: WireCall[] = [];
-  calls = measured;
-  const { events, ms } = await feed(MEASURE_MS, shape.batch);
-  calls = undefined;
-  assert.equal(
-    await contender.total(),
-    [...sent].reduce((sum, event) => sum + JSON.parse(event).aToken, 0),
-  );
-  const client = localClient(endpoint);
-  const { writeUnits, readUnits, dollars } = await billFor(client, contender.tables, measured);
-  for (const TableName of contender.tables) await client.send(new DeleteTableCommand({ TableName }));
-  await contender.close();
-  client.destroy();
-  return {
-    rate: (events / ms) * 1000,
-    writeUnits: writeUnits / events,
-    readUnits: readUnits / events,
-    dollars: (dollars / events) * 1e6,
-  };
+  let [events, ms] = [0, 0];
+  async function round() {
+    calls = measured;
+    const fed = await feed(ROUND_MS, shape.batch);
+    [events, ms] = [events + fed.events, ms + fed.ms];
+    calls = undefined;
+  }
+  async function finish() {
+    assert.equal(
+      await contender.total(),
+      [...sent].reduce((sum, event) => sum + JSON.parse(event).aToken, 0),
+    );
+    const client = localClient(endpoint);
+    const { writeUnits, readUnits, dollars } = await billFor(client, contender.tables, measured);
+    for (const TableName of contender.tables) await client.send(new DeleteTableCommand({ TableName }));
+    await contender.close();
+    client.destroy();
+    return {
+      rate: (events / ms) * 1000,
+      writeUnits: writeUnits / events,
+      readUnits: readUnits / events,
+      dollars: (dollars / events) * 1e6,
+    };
+  }
+  return { round, finish };
 }
 
 export async function* throughput(endpoint: string, names: string[], seed: number, delayed: boolean) {
   for (const name of names) {
     const { goal, ...shape } = WORKLOADS[name];
-    const [ours, A, B] = [
-      await measure(endpoint, "ours", shape, seed, delayed),
-      await measure(endpoint, "A", shape, seed, delayed),
-      await measure(endpoint, "B", shape, seed, delayed),
-    ];
+    const entrants = [];
+    for (const contender of ["ours", "A", "B"] as const)
+      entrants.push(await enter(endpoint, contender, shape, seed, delayed));
+    for (const _ of range(ROUNDS)) for (const entrant of entrants) await entrant.round();
+    const [ours, A, B] = await pMap(entrants, (entrant) => entrant.finish(), { concurrency: 1 });
     const against = (value: number, target: number | undefined, met: boolean) =>
       `${value.toFixed(2)}${target === undefined || delayed ? "" : ` (goal ${target}${met ? "" : ", MISSED"})`}`;
     const each = (figure: string, digits: number) =>
