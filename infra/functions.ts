@@ -15,3 +15,5 @@ export const FUNCTIONS = {
 } as const satisfies Record<string, FunctionSize>;
 
 export type FunctionName = keyof typeof FUNCTIONS;
+
+export const FUNCTION_NAMES = Object.keys(FUNCTIONS).filter((name): name is FunctionName => name in FUNCTIONS);

@@ -28,7 +28,7 @@ const noParams = z.strictObject({});
 const noBody = z.unknown().optional();
 const paged = z.strictObject({ cursor });
 const byId = z.strictObject({ id: idSchema });
-const licenseBody = z.record(z.string(), z.unknown());
+export const licenseBody = z.record(z.string(), z.unknown());
 const get = { method: "GET", body: noBody } as const;
 
 export const hasBody = (route: Route): boolean => route.body !== noBody;

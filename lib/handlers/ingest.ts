@@ -2,7 +2,7 @@ import { SECOND_MS } from "../model/time.ts";
 import { createCore, type Platform } from "../service/core.ts";
 import { Counting } from "../service/counting.ts";
 import { parkRows, unusableOf } from "../service/parking.ts";
-import { type Handler, lambda } from "./lambda.ts";
+import { budgetOf, type Handler, lambda } from "./lambda.ts";
 import { rabbitMqEventSchema, rowsOf } from "./rabbitmq-event.ts";
 
 export interface Ingested {
@@ -11,18 +11,17 @@ export interface Ingested {
   parked: number;
 }
 
-/** The queue waits while we look over a token that has changed consumer. The sweep does what is left after this. */
-const PASS_TIME_MS = 5 * SECOND_MS;
+/** Enough to park what is left and answer. */
+const RESERVE_MS = 30 * SECOND_MS;
 
 export function ingestHandler(platform: Platform): Handler<Ingested> {
   const core = createCore(platform);
   const counting = new Counting(core, platform.environment);
   return lambda(core, rabbitMqEventSchema, async (messages, context) => {
     const arrivedAt = core.clock.now();
-    const lastStart = context.getRemainingTimeInMillis() - PASS_TIME_MS;
     const results = await counting.count([...rowsOf(messages, arrivedAt)], {
       by: "ingest",
-      budget: () => context.getRemainingTimeInMillis() - lastStart,
+      budget: budgetOf(context, RESERVE_MS),
       expectRepeats: messages.some((message) => message.redelivered),
     });
     const unusable = unusableOf(results);

@@ -1,5 +1,5 @@
 import { formatAmount } from "./amount.ts";
-import { openSpans, quotaSpan, type Span } from "./books.ts";
+import { quotaSpan, type Span } from "./books.ts";
 import { NO_QUOTA } from "./catalog-schema.ts";
 import type { Author, Happening } from "./history.ts";
 import { type License, type Quota, quotaAt } from "./license.ts";
@@ -60,16 +60,12 @@ export class Draft {
     this.tally = new Tally(license, (ref) => state.counter(ref));
   }
 
-  /** The consumer of a token's latest event. `also` is one more span that may know it. */
-  consumerOf(token: string, also?: Span): string | undefined {
-    const home = this.homes.get(token) ?? (this.state.head.hasHomes ? this.state.home(token) : undefined);
-    if (home !== undefined) return home;
-    const spans = [...(also ? [also] : []), ...openSpans(this.license, this.head.gaps, this.now)];
-    for (const book of spans.flatMap((span) => span.books)) {
-      const consumer = this.tally.counter(sharedRef({ token }, book))?.consumer;
-      if (consumer !== undefined) return consumer;
-    }
-    return undefined;
+  /** The consumer of a token's latest event. */
+  consumerOf(token: string): string | undefined {
+    const { hasHomes, firstBook } = this.head;
+    const home = hasHomes ? (this.homes.get(token) ?? this.state.home(token)) : undefined;
+    if (home !== undefined || firstBook === undefined) return home;
+    return this.tally.counter(sharedRef({ token }, firstBook))?.consumer;
   }
 
   startPass(token: string): void {

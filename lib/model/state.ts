@@ -15,9 +15,9 @@ export const headSchema = z.object({
   revision: z.number().default(0),
   catalog: z.object({ blob: z.string(), parts: z.number(), etag: z.string() }).optional(),
   gaps: z.array(gapSchema).default([]),
-  /** While all usage is in this one book and no token has changed consumer, a token's counter names its consumer. */
-  soleBook: z.string().optional(),
-  /** After that, each token in use has a home item that does. */
+  /** A token that is first counted in this book has its consumer noted on its counter there, at no extra write. */
+  firstBook: z.string().optional(),
+  /** Any other token, and one that has changed consumer, has a home item that names it. */
   hasHomes: z.boolean().default(false),
 });
 export type Head = z.output<typeof headSchema>;

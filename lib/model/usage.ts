@@ -95,7 +95,7 @@ export function applyAdjustment(draft: Draft, adjustment: Adjustment, fingerprin
   const placement = place(draft.license, adjustment);
   const spans = spansAt(draft, at);
   // Only an event moves a token to another consumer.
-  const known = placement.token === undefined ? undefined : draft.consumerOf(placement.token, spans.get("quota"));
+  const known = placement.token === undefined ? undefined : draft.consumerOf(placement.token);
   const consumer = known ?? placement.consumer;
   settleToken(draft, { ...placement, consumer }, spans);
   for (const scope of placement.scopes) {
@@ -119,8 +119,7 @@ function spansAt(draft: Draft, at: number): Map<Interval, Span> {
   const { head, license } = draft;
   const { span, gaps } = spanForUsage(license, head.gaps, at);
   head.gaps = gaps;
-  head.soleBook ??= span.books[0];
-  head.hasHomes ||= head.soleBook !== span.books[0];
+  head.firstBook ??= span.books[0];
   const spans = new Map<Interval, Span>([["quota", span]]);
   for (const interval of license.intervals) {
     const window = intervalSpan(license, interval, at);
@@ -132,14 +131,14 @@ function spansAt(draft: Draft, at: number): Map<Interval, Span> {
 /** Notes whose token this is. If that changes its rules, all of its scopes need another look. */
 function settleToken(draft: Draft, { token, consumer }: Placement, spans: Map<Interval, Span>): void {
   if (token === undefined) return;
-  const { head, license, state } = draft;
-  const previous = draft.consumerOf(token, spans.get("quota"));
-  if (previous !== undefined && previous !== consumer) {
-    head.hasHomes = true;
-    const wasMaster = license.consumers.get(previous)?.masterTokens.has(token);
-    if (wasMaster || [previous, consumer].some((id) => license.consumersWithRules.has(id))) draft.startPass(token);
-  }
-  if (head.hasHomes && (draft.homes.get(token) ?? state.home(token)) !== consumer) draft.homes.set(token, consumer);
+  const { head, license } = draft;
+  const previous = draft.consumerOf(token);
+  if (previous === consumer || (previous === undefined && spans.get("quota")?.books[0] === head.firstBook)) return;
+  head.hasHomes = true;
+  draft.homes.set(token, consumer);
+  if (previous === undefined) return;
+  const wasMaster = license.consumers.get(previous)?.masterTokens.has(token);
+  if (wasMaster || [previous, consumer].some((id) => license.consumersWithRules.has(id))) draft.startPass(token);
 }
 
 function addMeasurement(

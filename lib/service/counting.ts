@@ -12,7 +12,7 @@ import { AlreadyCounted } from "../store/ledger.ts";
 import { Horizon, readFingerprint } from "../store/markers.ts";
 import { TRANSACTION_ACTIONS } from "../store/writer.ts";
 import { type Core, reportFailure } from "./core.ts";
-import { runPasses } from "./passes.ts";
+import { runTokenPasses } from "./passes.ts";
 
 export interface Row {
   bytes: Buffer;
@@ -197,7 +197,7 @@ class Batch {
         pending = left;
       }
     }
-    await runPasses(core, license.id, [...movedTokens], options.budget);
+    await runTokenPasses(core, license.id, [...movedTokens], options.budget);
     return strays;
   }
 

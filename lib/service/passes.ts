@@ -140,8 +140,12 @@ export function listLicense(draft: Draft, announceClients: boolean): void {
   draft.listing = { announceClients, uncoveredAt };
 }
 
-/** A head start only: whatever is left undone is due, and the sweep does it. */
-export async function runPasses(core: Core, license: string, tokens: string[], budget: Budget): Promise<void> {
+/** The queue waits while we look over tokens that have changed consumer. The sweep does what is left after this. */
+const HEAD_START_MS = 5000;
+
+export async function runTokenPasses(core: Core, license: string, tokens: string[], overall: Budget): Promise<void> {
+  const reserve = Math.max(0, overall() - HEAD_START_MS);
+  const budget = (): number => overall() - reserve;
   try {
     for (const token of tokens) if (budget() > 0) await runPass(core, license, token, { budget });
   } catch (error) {

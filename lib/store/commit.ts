@@ -2,7 +2,7 @@ import * as z from "zod";
 import type { Draft, Listing } from "../model/draft.ts";
 import { type Pass, passSchema } from "../model/state.ts";
 import type { Action } from "./actions.ts";
-import { counterAction, MOST_ADDITIONS } from "./counters.ts";
+import { counterActions, MOST_ADDITIONS } from "./counters.ts";
 import { dueAttributes } from "./due.ts";
 import { jsonText } from "./faults.ts";
 import { fencedHead } from "./heads.ts";
@@ -22,7 +22,7 @@ export function commitActions(draft: Draft): Action[] {
   return [
     fencedHead(id, draft.state.head, draft.head),
     ...draft.markers.map(markerAction),
-    ...draft.tally.changes.map((change) => counterAction(id, change)),
+    ...draft.tally.changes.flatMap((change) => counterActions(id, change)),
     ...[...draft.homes].map(([token, consumer]) => ({ at: keys.home(id, token), put: { consumer } })),
     ...[...draft.standings.values()].flatMap((change) => standingActions(draft, change)),
     ...[...draft.passes].map(([token, pass]) => passAction(id, token, pass)),

@@ -40,7 +40,8 @@ export function readCounter(item: Item): Counter {
 /** More would overflow the 4 KB of an expression. */
 export const MOST_ADDITIONS = 250;
 
-export function counterAction(license: string, { ref, before, after, endsAt }: CounterChange): Action {
+/** None if its changes cancel out, as a streak's can. */
+export function counterActions(license: string, { ref, before, after, endsAt }: CounterChange): Action[] {
   const add: Item = {};
   for (const [nexus, cell] of after.cells) {
     const old = before?.cells.get(nexus);
@@ -54,7 +55,8 @@ export function counterAction(license: string, { ref, before, after, endsAt }: C
   if (after.spilled && !before?.spilled) set.spilled = true;
   if (after.consumer !== before?.consumer) set.consumer = after.consumer;
   if (endsAt !== undefined && !before) set.ttl = timeToLive(endsAt + DAY_MS);
-  return { at: keys.counter(license, ref), edit: { set, add, exists: before !== undefined } };
+  if (Object.keys(add).length + Object.keys(set).length === 0) return [];
+  return [{ at: keys.counter(license, ref), edit: { set, add, exists: before !== undefined } }];
 }
 
 /** The scopes that a stored counter holds. */

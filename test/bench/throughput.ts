@@ -74,26 +74,30 @@ export async function enter(
   return { round, finish };
 }
 
-export async function* throughput(endpoint: string, names: string[], seed: number, delayed: boolean) {
-  for (const name of names) {
-    const { goal, ...shape } = WORKLOADS[name];
-    const entrants = [];
-    for (const contender of ["ours", "A", "B"] as const)
-      entrants.push(await enter(endpoint, contender, shape, seed, delayed));
-    for (const _ of range(ROUNDS)) for (const entrant of entrants) await entrant.round();
-    const [ours, A, B] = await pMap(entrants, (entrant) => entrant.finish(), { concurrency: 1 });
-    const against = (value: number, target: number | undefined, met: boolean) =>
-      `${value.toFixed(2)}${target === undefined || delayed ? "" : ` (goal ${target}${met ? "" : ", MISSED"})`}`;
-    const each = (figure: string, digits: number) =>
-      [ours, A, B].map((result) => result[figure].toFixed(digits)).join(" / ");
-    yield [
-      name.padEnd(8),
-      `events/s ${each("rate", 0)}`,
-      `×A ${against(ours.rate / A.rate, goal.A, ours.rate / A.rate >= goal.A)}`,
-      `×B ${against(ours.rate / B.rate, goal.B, ours.rate / B.rate >= goal.B)}`,
-      `write units ${against(ours.writeUnits, goal.units, ours.writeUnits <= goal.units)} / ${A.writeUnits.toFixed(2)} / ${B.writeUnits.toFixed(2)}`,
-      `read units ${each("readUnits", 2)}`,
-      `$ per million ${each("dollars", 2)}`,
-    ].join("  ");
-  }
+/** Java is slow until it has compiled what it runs most. */
+export async function warmUp(endpoint: string) {
+  const entrant = await enter(endpoint, "ours", WORKLOADS.mixed, 0);
+  for (const _ of range(ROUNDS)) await entrant.round();
+  await entrant.finish();
+}
+
+export async function throughput(endpoint: string, name: string, seed: number, delayed: boolean) {
+  const { goal, ...shape } = WORKLOADS[name];
+  const entrants = [];
+  for (const contender of ["ours", "A", "B"] as const)
+    entrants.push(await enter(endpoint, contender, shape, seed, delayed));
+  for (const _ of range(ROUNDS)) for (const entrant of entrants) await entrant.round();
+  const [ours, A, B] = await pMap(entrants, (entrant) => entrant.finish(), { concurrency: 1 });
+  const against = (value: number, target: number | undefined, met: boolean) =>
+    `${value.toFixed(2)}${target === undefined || delayed ? "" : ` (goal ${target}${met ? "" : ", MISSED"})`}`;
+  const each = (figure: string, digits: number) =>
+    [ours, A, B].map((result) => result[figure].toFixed(digits)).join(" / ");
+  return [
+    `events/s ${each("rate", 0)}`,
+    `×A ${against(ours.rate / A.rate, goal.A, ours.rate / A.rate >= goal.A)}`,
+    `×B ${against(ours.rate / B.rate, goal.B, ours.rate / B.rate >= goal.B)}`,
+    `write units ${against(ours.writeUnits, goal.units, ours.writeUnits <= goal.units)} / ${A.writeUnits.toFixed(2)} / ${B.writeUnits.toFixed(2)}`,
+    `read units ${each("readUnits", 2)}`,
+    `$ per million ${each("dollars", 2)}`,
+  ].join("  ");
 }

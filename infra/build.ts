@@ -1,0 +1,34 @@
+import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { build } from "esbuild";
+import { zipSync } from "fflate";
+import { RESOURCES, SETTINGS } from "./stack.ts";
+
+/** Writes what serverless.yml reads from build/: a zip per handler, and the stack's definition. No parameter is in it. */
+export async function buildStack(): Promise<void> {
+  await rm("build", { recursive: true, force: true });
+  await mkdir("build");
+  await build({
+    entryPoints: ["functions/*.ts"],
+    outdir: "build",
+    outExtension: { ".js": ".cjs" },
+    bundle: true,
+    platform: "node",
+    target: "node24",
+    format: "cjs",
+    // The SDK's ES modules can be shaken down to what we call. Names stay, for stack traces.
+    mainFields: ["module", "main"],
+    minifyWhitespace: true,
+    minifySyntax: true,
+    legalComments: "eof",
+  });
+  for (const file of await readdir("build")) {
+    // A fixed time makes the same code the same zip, so a deploy skips what has not changed.
+    const zip = zipSync(
+      { [file]: await readFile(`build/${file}`) },
+      { mtime: "2000-01-01", os: 3, attrs: 0o644 << 16 },
+    );
+    await writeFile(`build/${file.replace(/\.cjs$/, ".zip")}`, zip);
+  }
+  await writeFile("build/stack.json", JSON.stringify(SETTINGS, null, 2));
+  await writeFile("build/resources.json", JSON.stringify(RESOURCES, null, 2));
+}

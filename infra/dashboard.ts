@@ -1,0 +1,44 @@
+import type { MetricName } from "../lib/metrics.ts";
+import { ALARMS, type Metric, ofFunction, ours } from "./alarms.ts";
+import { type Resource, STACK_NAME, variable } from "./cloudformation.ts";
+import { FUNCTION_NAMES } from "./functions.ts";
+
+const sums = (...names: MetricName[]): Metric[] => names.map((name) => ours(name, "Sum"));
+const watchedBy = (...entries: string[]): Metric[] =>
+  ALARMS.filter(({ runbook }) => entries.includes(runbook)).map(({ metric }) => metric);
+
+export const GRAPHS: Record<string, Metric[]> = {
+  "Events a minute": sums("EventsCounted", "EventsRepeated", "EventsParked", "UnusableMeterFields"),
+  "Messages waiting": watchedBy("backlog"),
+  "Seconds behind": watchedBy("event-lag", "sweep-overdue", "undelivered"),
+  "Blocks a minute": sums("BlocksRaised", "BlocksLifted"),
+  "TMS a minute": sums("TmsDelivered", "TmsFailures", "TmsNotFound", "TmsReports", "RevocationsCrossed"),
+  "Middleware a minute": sums("MiddlewareDelivered", "MiddlewareFailures"),
+  Errors: watchedBy("function-errors", "license-failures", "api-errors"),
+  "Longest invocation": FUNCTION_NAMES.map((name) => ofFunction(name, "Duration", "Maximum")),
+  "Stream age": watchedBy("stream-age"),
+  Throttling: watchedBy("throttling"),
+  "Waiting for a person": [ours("ParkedRows", "Maximum"), ours("QuotasEndingSoon", "Maximum")],
+  "Queue consumers": watchedBy("no-consumer"),
+};
+
+export function dashboard(): Resource {
+  const row = ({ namespace, name, dimensions, statistic }: Metric): unknown[] => [
+    namespace,
+    name,
+    ...Object.entries(dimensions).flat(),
+    { stat: statistic },
+  ];
+  const widgets = Object.entries(GRAPHS).map(([title, metrics]) => ({
+    type: "metric",
+    width: 8,
+    height: 6,
+    properties: { title, region: variable("AWS::Region"), period: 60, metrics: metrics.map(row) },
+  }));
+  // The body is text, in which a reference is written for Fn::Sub.
+  const body = JSON.stringify({ widgets }).replace(/\{"Ref":"(\w+)"\}/g, (_, name: string) => `"${variable(name)}"`);
+  return {
+    Type: "AWS::CloudWatch::Dashboard",
+    Properties: { DashboardName: STACK_NAME, DashboardBody: { "Fn::Sub": body } },
+  };
+}

@@ -1,0 +1,139 @@
+import { ROUTES, type Route } from "../lib/api/contract.ts";
+import type { TableRole } from "../lib/store/actions.ts";
+import { DUE_INDEX, UNSENT_INDEX } from "../lib/store/schema.ts";
+import {
+  arn,
+  attribute,
+  deployedName,
+  joined,
+  logicalId,
+  parameter,
+  type Resource,
+  type Resources,
+  ref,
+  tableId,
+} from "./cloudformation.ts";
+import type { FunctionName } from "./functions.ts";
+
+const VERSION = "2012-10-17";
+
+function allow(Action: string[], Resource: unknown, Condition?: object): object {
+  return { Effect: "Allow", Action, Resource, Condition };
+}
+
+/** A transaction needs the permission of each action in it. `partitions` narrows it to those keys. */
+function table(role: TableRole, actions: string[], partitions?: string[]): object {
+  const condition = partitions && { "ForAllValues:StringLike": { "dynamodb:LeadingKeys": partitions } };
+  return allow(
+    actions.map((action) => `dynamodb:${action}`),
+    attribute(tableId(role), "Arn"),
+    condition,
+  );
+}
+
+function index(name: string): object {
+  return allow(["dynamodb:Query"], joined(attribute(tableId("blocks"), "Arn"), `/index/${name}`));
+}
+
+function secret(name: string): object[] {
+  const viaSecretsManager = {
+    StringEquals: { "kms:ViaService": joined("secretsmanager.", ref("AWS::Region"), ".amazonaws.com") },
+  };
+  return [
+    allow(["secretsmanager:GetSecretValue"], parameter(name)),
+    allow(["kms:Decrypt"], parameter("secretsKeyArn"), viaSecretsManager),
+  ];
+}
+
+const WRITES = ["PutItem", "UpdateItem", "DeleteItem"];
+const commits = [
+  table("ledger", ["BatchGetItem", "Query", ...WRITES]),
+  table("blocks", ["BatchGetItem", "Query", ...WRITES]),
+];
+
+// These EC2 actions are used by Lambda itself, and take no narrower resource.
+const INTERFACES = [
+  "ec2:CreateNetworkInterface",
+  "ec2:DeleteNetworkInterface",
+  "ec2:DescribeNetworkInterfaces",
+  "ec2:DescribeSubnets",
+];
+const inVpc = allow([...INTERFACES, "ec2:AssignPrivateIpAddresses", "ec2:UnassignPrivateIpAddresses"], "*");
+const readsQueue = [
+  allow(["mq:DescribeBroker"], parameter("brokerArn")),
+  allow([...INTERFACES, "ec2:DescribeSecurityGroups", "ec2:DescribeVpcs"], "*"),
+  ...secret("brokerSecretArn"),
+];
+const readsStream = [
+  allow(
+    ["dynamodb:DescribeStream", "dynamodb:GetRecords", "dynamodb:GetShardIterator"],
+    attribute(tableId("blocks"), "StreamArn"),
+  ),
+  allow(["dynamodb:ListStreams"], "*"),
+];
+
+export const PERMISSIONS: Record<FunctionName, object[]> = {
+  ingest: [...commits, ...readsQueue],
+  tmsCallback: [
+    table("blocks", ["BatchGetItem", "PutItem"], ["tokens#*"]),
+    table("ledger", ["BatchGetItem", ...WRITES], ["parked", "blob#*"]),
+    ...readsQueue,
+  ],
+  deliverTms: [
+    table("blocks", ["BatchGetItem"], ["tokens#*", "switches"]),
+    table("blocks", ["PutItem"], ["tokens#*"]),
+    index(UNSENT_INDEX),
+    ...readsStream,
+    ...secret("tmsSecretArn"),
+    inVpc,
+  ],
+  deliverMiddleware: [
+    table("blocks", ["BatchGetItem"]),
+    table("blocks", ["UpdateItem"], ["blocks#*", "history#*", "licenses"]),
+    table("ledger", ["BatchGetItem"], ["license#*", "blob#*"]),
+    index(UNSENT_INDEX),
+    ...readsStream,
+    ...secret("brokerSecretArn"),
+    inVpc,
+  ],
+  sweep: [
+    ...commits,
+    index(DUE_INDEX),
+    index(UNSENT_INDEX),
+    ...secret("tmsSecretArn"),
+    ...secret("brokerSecretArn"),
+    inVpc,
+  ],
+  api: [...commits, index(DUE_INDEX), index(UNSENT_INDEX)],
+};
+
+export function role(name: FunctionName): Resources {
+  const logs = allow(
+    ["logs:CreateLogStream", "logs:PutLogEvents"],
+    arn("logs", `log-group:/aws/lambda/${deployedName(name)}:*`),
+  );
+  const assume = { Effect: "Allow", Principal: { Service: "lambda.amazonaws.com" }, Action: "sts:AssumeRole" };
+  const Properties = {
+    AssumeRolePolicyDocument: { Version: VERSION, Statement: [assume] },
+    Policies: [
+      { PolicyName: name, PolicyDocument: { Version: VERSION, Statement: [logs, ...new Set(PERMISSIONS[name])] } },
+    ],
+  };
+  return { [`${logicalId(name)}Role`]: { Type: "AWS::IAM::Role", Properties } };
+}
+
+function callerPolicy(Description: string, routes: string[]): Resource {
+  const resources = routes.map((route) => arn("execute-api", ref("HttpApi"), `/$default/${route}`));
+  const PolicyDocument = { Version: VERSION, Statement: [allow(["execute-api:Invoke"], resources)] };
+  return { Type: "AWS::IAM::ManagedPolicy", Properties: { Description, PolicyDocument } };
+}
+
+const gatewayRoutes = Object.values<Route>(ROUTES).filter((route) => route.gateway);
+
+export const CALLER_POLICIES: Resources = {
+  GatewayPolicy: callerPolicy(
+    "Check calls and read blocks",
+    gatewayRoutes.map(({ method, path }) => method + path),
+  ),
+  AdministratorPolicy: callerPolicy("Call every route of the quota API", ["*"]),
+};

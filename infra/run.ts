@@ -1,0 +1,31 @@
+import { spawnSync } from "node:child_process";
+import { createRequire } from "node:module";
+import * as z from "zod";
+import { messageOf } from "../lib/model/refusal.ts";
+import { readSettings } from "../lib/settings.ts";
+import { buildStack } from "./build.ts";
+import { PLACEHOLDERS, parametersSchema } from "./parameters.ts";
+
+// `build`, `package` or `deploy`, then any arguments for osls.
+
+const OFFLINE = {
+  AWS_ACCESS_KEY_ID: "placeholder",
+  AWS_SECRET_ACCESS_KEY: "placeholder",
+  AWS_EC2_METADATA_DISABLED: "true",
+  AWS_ENDPOINT_URL: "http://127.0.0.1:9",
+};
+
+try {
+  const [name, ...rest] = process.argv.slice(2);
+  const command = z.enum(["build", "package", "deploy"]).parse(name);
+  const env = command === "package" ? { ...PLACEHOLDERS, ...process.env, ...OFFLINE } : process.env;
+  if (command !== "build") readSettings(parametersSchema, env);
+  await buildStack();
+  if (command !== "build") {
+    const osls = createRequire(import.meta.url).resolve("osls/bin/serverless.js");
+    process.exitCode = spawnSync(process.execPath, [osls, command, ...rest], { env, stdio: "inherit" }).status ?? 1;
+  }
+} catch (error) {
+  console.error(messageOf(error));
+  process.exitCode = 1;
+}

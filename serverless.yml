@@ -1,0 +1,134 @@
+# `npm run package` and `npm run deploy` first write build/ from infra/. docs/deploy.md lists the parameters.
+service: quota-from-queue
+configValidationMode: error
+
+custom:
+  built: ${file(build/stack.json)}
+  brokerArn: ${env:BROKER_ARN}
+  brokerSecretArn: ${env:BROKER_SECRET_ARN}
+  virtualHost: ${env:BROKER_VHOST}
+  tmsSecretArn: ${env:TMS_SECRET_ARN}
+  secretsKeyArn: ${env:SECRETS_KMS_KEY_ARN, self:custom.managedKeyArn}
+  managedKeyArn: !Sub arn:${AWS::Partition}:kms:${AWS::Region}:${AWS::AccountId}:alias/aws/secretsmanager
+  usageQueue: ${env:USAGE_QUEUE, 'q.quota.${sls:stage}.usage'}
+  tmsQueue: ${env:TMS_QUEUE, 'q.quota.${sls:stage}.tms'}
+  tmsBinding: ${env:TMS_EXCHANGE} ${env:TMS_ROUTING_KEY}
+  alarmEmail: ${env:ALARM_EMAIL}
+  runbookUrl: ${env:RUNBOOK_URL, 'docs/runbook.md'}
+  vpc:
+    subnetIds: !Split [",", "${env:VPC_SUBNET_IDS}"]
+    securityGroupIds: !Split [",", "${env:VPC_SECURITY_GROUP_IDS}"]
+
+provider:
+  name: aws
+  stage: ${env:STAGE}
+  region: ${env:AWS_REGION}
+  runtime: nodejs24.x
+  architecture: arm64
+  versionFunctions: false
+  logRetentionInDays: 90
+  environment:
+    POWERTOOLS_SERVICE_NAME: ${self:service}-${sls:stage}
+    LEDGER_TABLE: !Ref LedgerTable
+    BLOCKS_TABLE: !Ref BlocksTable
+    EVENT_TIME_FIELD: ${env:EVENT_TIME_FIELD, ''}
+    EVENT_TIMEZONE: ${env:EVENT_TIMEZONE, ''}
+    DEDUPE_DAYS: ${env:DEDUPE_DAYS, ''}
+    USAGE_QUEUE: ${self:custom.usageQueue}
+    TMS_QUEUE: ${self:custom.tmsQueue}
+    CONFIG_EXCHANGE: ${env:CONFIG_EXCHANGE, ''}
+    BROKER_URL: ${env:BROKER_URL}
+    BROKER_VHOST: ${self:custom.virtualHost}
+    BROKER_SECRET_ARN: ${self:custom.brokerSecretArn}
+    TMS_URL: ${env:TMS_URL}
+    TMS_TIMEOUT_MS: ${env:TMS_TIMEOUT_MS, ''}
+    TMS_SECRET_ARN: ${self:custom.tmsSecretArn}
+
+package:
+  individually: true
+
+functions:
+  ingest:
+    handler: ingest.handler
+    package: { artifact: build/ingest.zip }
+    role: IngestRole
+    timeout: ${self:custom.built.functions.ingest.timeoutSeconds}
+    memorySize: ${self:custom.built.functions.ingest.memoryMb}
+    events:
+      - rabbitmq:
+          arn: ${self:custom.brokerArn}
+          basicAuthArn: ${self:custom.brokerSecretArn}
+          virtualHost: ${self:custom.virtualHost}
+          queue: ${self:custom.usageQueue}
+          batchSize: ${self:custom.built.functions.ingest.batchSize}
+
+  tmsCallback:
+    handler: tms-callback.handler
+    package: { artifact: build/tms-callback.zip }
+    role: TmsCallbackRole
+    timeout: ${self:custom.built.functions.tmsCallback.timeoutSeconds}
+    memorySize: ${self:custom.built.functions.tmsCallback.memoryMb}
+    events:
+      - rabbitmq:
+          arn: ${self:custom.brokerArn}
+          basicAuthArn: ${self:custom.brokerSecretArn}
+          virtualHost: ${self:custom.virtualHost}
+          queue: ${self:custom.tmsQueue}
+          batchSize: ${self:custom.built.functions.tmsCallback.batchSize}
+
+  deliverTms:
+    handler: deliver.handler
+    package: { artifact: build/deliver.zip }
+    role: DeliverTmsRole
+    timeout: ${self:custom.built.functions.deliverTms.timeoutSeconds}
+    memorySize: ${self:custom.built.functions.deliverTms.memoryMb}
+    vpc: ${self:custom.vpc}
+    environment: { RECEIVER: tms }
+    events:
+      - stream:
+          type: dynamodb
+          arn: !GetAtt BlocksTable.StreamArn
+          startingPosition: TRIM_HORIZON
+          # The sweep retries whatever the stream gives up on.
+          maximumRetryAttempts: 3
+          batchSize: ${self:custom.built.functions.deliverTms.batchSize}
+          filterPatterns: ${self:custom.built.streamFilters.tms}
+
+  deliverMiddleware:
+    handler: deliver.handler
+    package: { artifact: build/deliver.zip }
+    role: DeliverMiddlewareRole
+    timeout: ${self:custom.built.functions.deliverMiddleware.timeoutSeconds}
+    memorySize: ${self:custom.built.functions.deliverMiddleware.memoryMb}
+    vpc: ${self:custom.vpc}
+    environment: { RECEIVER: middleware }
+    events:
+      - stream:
+          type: dynamodb
+          arn: !GetAtt BlocksTable.StreamArn
+          startingPosition: TRIM_HORIZON
+          maximumRetryAttempts: 3
+          batchSize: ${self:custom.built.functions.deliverMiddleware.batchSize}
+          filterPatterns: ${self:custom.built.streamFilters.middleware}
+
+  sweep:
+    handler: sweep.handler
+    package: { artifact: build/sweep.zip }
+    role: SweepRole
+    timeout: ${self:custom.built.functions.sweep.timeoutSeconds}
+    memorySize: ${self:custom.built.functions.sweep.memoryMb}
+    vpc: ${self:custom.vpc}
+    # The next minute's run is the retry.
+    maximumRetryAttempts: 0
+    events:
+      - schedule: rate(1 minute)
+
+  api:
+    handler: api.handler
+    package: { artifact: build/api.zip }
+    role: ApiRole
+    timeout: ${self:custom.built.functions.api.timeoutSeconds}
+    memorySize: ${self:custom.built.functions.api.memoryMb}
+    events: ${self:custom.built.apiEvents}
+
+resources: ${file(build/resources.json)}

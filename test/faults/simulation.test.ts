@@ -1,0 +1,30 @@
+import { describe, expect, inject, test } from "vitest";
+import { range } from "../support/random.ts";
+import { SABOTAGES, simulateSeed } from "./simulation.ts";
+
+const endpoint = inject("endpoint");
+
+test.each(range(12))(
+  "seed %i: under faults, every event is counted once or parked, and the receivers end up right",
+  async (seed) => {
+    expect((await simulateSeed(endpoint, seed)).events).toBeGreaterThan(0);
+  },
+);
+
+test.each([100, 101, 102, 103, 104])(
+  "seed %i: after any edits, the stored blocks are those worked out afresh",
+  async (seed) => {
+    const { blocks, struck } = await simulateSeed(endpoint, seed, { faultRates: [0] });
+    expect(blocks).toBeGreaterThan(0);
+    expect(struck).toEqual({});
+  },
+);
+
+describe("the simulation goes red", () => {
+  test.each(Object.entries(SABOTAGES))("without %s", async (_, sabotage) => {
+    const someSeeds = async () => {
+      for (const seed of range(20)) await simulateSeed(endpoint, seed, sabotage);
+    };
+    await expect(someSeeds()).rejects.toMatchObject({ code: "ERR_ASSERTION" });
+  });
+});

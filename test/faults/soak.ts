@@ -1,0 +1,33 @@
+import { parseArgs } from "node:util";
+import { startDynamoDbLocal } from "../../lib/local/dynamodb-local.ts";
+import { simulateSeed } from "./simulation.ts";
+
+// npm run soak -- [--from SEED] [--seeds COUNT]
+
+const { values } = parseArgs({
+  options: { from: { type: "string", default: "1" }, seeds: { type: "string", default: "1000" } },
+});
+const [from, seeds] = [Number(values.from), Number(values.seeds)];
+const dynamo = await startDynamoDbLocal();
+const totals = { events: 0, blocks: 0, failed: 0 };
+const struck = {};
+for (let seed = from; seed < from + seeds; seed++) {
+  try {
+    const result = await simulateSeed(dynamo.endpoint, seed);
+    totals.events += result.events;
+    totals.blocks += result.blocks;
+    for (const [fault, count] of Object.entries(result.struck)) struck[fault] = (struck[fault] ?? 0) + count;
+  } catch (error) {
+    totals.failed++;
+    console.error(`Seed ${seed} failed. Repeat it with: npm run soak -- --from ${seed} --seeds 1\n`, error);
+  }
+  if ((seed - from) % 100 === 99) console.log(`${seed - from + 1} seeds done`);
+}
+await dynamo.stop();
+const faults = Object.values(struck).reduce((sum, count) => sum + count, 0);
+console.log(
+  `${totals.events} events and adjustments counted, ${totals.blocks} block changes checked, ${faults} faults:`,
+  struck,
+);
+console.log(`${seeds - totals.failed} passed, ${totals.failed} failed`);
+process.exit(totals.failed > 0 ? 1 : 0);

@@ -1,0 +1,164 @@
+import { randomUUID } from "node:crypto";
+import { Logger } from "@aws-lambda-powertools/logger";
+import { DeleteTableCommand, DynamoDBClient } from "@aws-sdk/client-dynamodb";
+import { DynamoDBStreamsClient } from "@aws-sdk/client-dynamodb-streams";
+import { apiHandler } from "../../lib/handlers/api.ts";
+import { deliverHandler } from "../../lib/handlers/deliver.ts";
+import { ingestHandler } from "../../lib/handlers/ingest.ts";
+import { sweepHandler } from "../../lib/handlers/sweep.ts";
+import { tmsCallbackHandler } from "../../lib/handlers/tms-callback.ts";
+import { localClient, localClientConfig } from "../../lib/local/dynamodb-local.ts";
+import { lambdaContext } from "../../lib/local/invoke.ts";
+import { StreamReader } from "../../lib/local/stream.ts";
+import { createTables } from "../../lib/local/tables.ts";
+import { httpTms } from "../../lib/receivers/tms.ts";
+import { middlewareCourier } from "../../lib/service/middleware-courier.ts";
+import { tmsCourier } from "../../lib/service/tms-courier.ts";
+import type { Random } from "../support/random.ts";
+import { intercept } from "../support/wire.ts";
+import { START } from "./choices.ts";
+import { dynamoFaults } from "./dynamo-faults.ts";
+import { FaultyMiddleware, FaultyTms } from "./receivers.ts";
+import { Scheduler } from "./scheduler.ts";
+import { Witness } from "./witness.ts";
+
+const HANDLERS = {
+  ingest: ingestHandler,
+  tmsCallback: tmsCallbackHandler,
+  api: apiHandler,
+  sweep: sweepHandler,
+  deliverTms: (platform, tms) => deliverHandler(platform, (core) => tmsCourier(core, tms)),
+  deliverMiddleware: (platform, _tms, broker) => deliverHandler(platform, (core) => middlewareCourier(core, broker)),
+};
+
+/** Receivers and the stream are called far less often than the table, so each call is likelier to go wrong. */
+function likelihood(fault: string) {
+  if (fault === "TMS slow") return 20;
+  if (/TMS|broker|unroutable|confirm|stream|reports|index|page/.test(fault)) return 6;
+  return fault.startsWith("crash") ? 0.3 : 0.6;
+}
+
+/** Takes the condition off each put whose key starts with `prefix`. */
+function withoutCondition(client, prefix: string) {
+  const strip = (next) => (args) => {
+    for (const { Put } of args.input.TransactItems ?? []) {
+      if (Put?.Item.pk.startsWith(prefix))
+        Object.assign(Put, { ConditionExpression: undefined, ExpressionAttributeValues: undefined });
+    }
+    return next(args);
+  };
+  client.middlewareStack.add(strip, { step: "initialize" });
+}
+
+/** The real handlers on real tables, as instances that Lambda starts, reuses and loses, with a fault behind every call. */
+export async function createWorld(endpoint: string, random: Random, unconditional?: string) {
+  const tables = { ledger: `ledger-${randomUUID()}`, blocks: `blocks-${randomUUID()}` };
+  const environment = {
+    LEDGER_TABLE: tables.ledger,
+    BLOCKS_TABLE: tables.blocks,
+    USAGE_QUEUE: "usage",
+    TMS_QUEUE: "tms",
+  };
+  const admin = localClient(endpoint);
+  const streams = new DynamoDBStreamsClient(localClientConfig(endpoint));
+  const stream = new StreamReader(streams, await createTables(admin, tables));
+  const struck: Record<string, number> = {};
+  const settings = { faultRate: 0, skewed: false };
+  const happens = (fault: string) => {
+    if (!random.chance(settings.faultRate * likelihood(fault))) return false;
+    struck[fault] = (struck[fault] ?? 0) + 1;
+    return true;
+  };
+  const tms = new FaultyTms(random, happens, random.chance(0.3));
+  const middleware = new FaultyMiddleware(happens);
+  const scheduler = new Scheduler(random, START, () => tms.tick(scheduler.now));
+  const witness = new Witness();
+  const faulty = dynamoFaults(random, happens);
+  const clients = [admin, streams];
+  const idle = new Map<string, object[]>();
+  const senders = new Map<string, (call: () => Response) => Promise<Response>>();
+
+  function startInstance(name: string) {
+    const instance = { isDead: false, handler: undefined };
+    // A dead instance can only unwind: nothing that it does from then on reaches the outside.
+    const unlessDead = (moment: string) => {
+      instance.isDead ||= happens(`crash ${moment} a call`);
+      if (instance.isDead) throw new Error("Crashed");
+    };
+    const call = async (action) => {
+      if (instance.isDead) throw new Error("Crashed");
+      return scheduler.step(async () => {
+        unlessDead("before");
+        const result = await action();
+        unlessDead("after");
+        return result;
+      });
+    };
+    const dynamo = new DynamoDBClient({ ...localClientConfig(endpoint), maxAttempts: 1 });
+    clients.push(dynamo);
+    if (unconditional) withoutCondition(dynamo, unconditional);
+    intercept(dynamo, ({ operation, body }, send) =>
+      call(() => {
+        const request = JSON.parse(body);
+        return faulty(operation, request, async () => {
+          const response = await send();
+          if (operation === "TransactWriteItems") witness.saw(request);
+          return response;
+        });
+      }),
+    );
+    const skewMs = random.int(-3000, 3000);
+    const clock = {
+      now: () => scheduler.now + (settings.skewed ? skewMs : 0),
+      sleep: () => (instance.isDead ? Promise.resolve() : scheduler.step(() => undefined, true)),
+    };
+    const telemetry = { log: new Logger({ logLevel: "SILENT" }), metric() {}, flush() {} };
+    const key = randomUUID();
+    senders.set(`Bearer ${key}`, call);
+    const broker = {
+      publish: (messages) => call(() => middleware.publish(messages)),
+      inspect: async () => ({ messages: 0, consumers: 1 }),
+    };
+    instance.handler = HANDLERS[name](
+      { environment, dynamo, clock, telemetry },
+      httpTms("http://127.0.0.1:9", 5000, async () => key),
+      broker,
+    );
+    return instance;
+  }
+
+  const realFetch = globalThis.fetch;
+  globalThis.fetch = (url, { headers, body }) =>
+    senders.get(headers.authorization)(() => tms.answer(url, body, scheduler.now));
+
+  return {
+    settings,
+    struck,
+    happens,
+    scheduler,
+    witness,
+    tms,
+    middleware,
+    readStream: () => scheduler.step(() => stream.read(1000)),
+    /** Undefined if the invocation failed. */
+    async invoke(name: keyof typeof HANDLERS, event: object) {
+      const pool = random.shuffled(idle.get(name) ?? []);
+      const instance = pool.pop() ?? startInstance(name);
+      idle.set(name, pool);
+      const result = await instance.handler(event, lambdaContext(name)).then(
+        (value) => ({ value }),
+        () => undefined,
+      );
+      if (instance.isDead) return undefined;
+      idle.get(name).push(instance);
+      return result;
+    },
+    async close() {
+      globalThis.fetch = realFetch;
+      for (const TableName of Object.values(tables)) await admin.send(new DeleteTableCommand({ TableName }));
+      for (const client of clients) client.destroy();
+    },
+  };
+}
+
+export type World = Awaited<ReturnType<typeof createWorld>>;

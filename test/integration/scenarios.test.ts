@@ -1,0 +1,70 @@
+import { randomUUID } from "node:crypto";
+import { readdirSync, readFileSync } from "node:fs";
+import { expect, inject, test } from "vitest";
+import { readCatalog } from "../../lib/cli/catalog-file.ts";
+import { simulate } from "../../lib/local/simulate.ts";
+import { groupBy } from "../../lib/model/group.ts";
+import { splitRows } from "../../lib/model/json.ts";
+
+const second = (time) => time?.replace(".000Z", "Z") ?? "null";
+const state = (block) => (block ? `${block.action}, ${block.reason}, until ${second(block.until)}` : "lifted");
+const grouped = (items, keyOf, summary) =>
+  Object.fromEntries([...groupBy(items, keyOf)].map(([key, own]) => [key, summary(own)]));
+
+/** A simulation in the short form of expected.json. */
+function summarise({ counted, duplicates, parked, usage, middleware, tms, blocks }) {
+  const patterns = [
+    ...new Set(middleware.flatMap(({ scope }) => (scope.key?.as === "pattern" ? scope.key.value : []))),
+  ];
+  const name = ({ key, ...scope }) => {
+    const parts = ["license", "consumer", "token", "nexus"].flatMap((part) =>
+      scope[part] ? `${part}=${scope[part]}` : [],
+    );
+    const value = key?.as === "pattern" ? `#${patterns.indexOf(key.value) + 1}` : key?.value;
+    return [...parts, ...(key ? [`key:${key.field}=${value}`] : [])].join(" ");
+  };
+  const ofType = (type) => middleware.filter((message) => message.type === type);
+  return {
+    counted,
+    duplicates,
+    parked: grouped(
+      parked,
+      (row) => row.reason,
+      (rows) => rows.length,
+    ),
+    usage: Object.fromEntries(
+      usage
+        .filter(({ scope }) => !scope.key)
+        .map(({ quota, scope, used }) => [`${quota}: ${name(scope)}`, `${used.aToken} in ${used.requests}`]),
+    ),
+    middleware: grouped(
+      ofType("config.update"),
+      ({ scope }) => name(scope),
+      (own) => own.map(({ at, block }) => [second(at), state(block)]),
+    ),
+    tms: grouped(
+      tms,
+      (call) => call.token,
+      (own) => own.map(({ at, status }) => [second(at), status]),
+    ),
+    warnings: ofType("quota.warning").map(
+      ({ at, scope, meter, interval, percent }) =>
+        `${second(at)} ${name(scope)}: ${meter} per ${interval} at ${percent}%`,
+    ),
+    blocks: Object.fromEntries(blocks.map((block) => [name(block.scope), state(block)])),
+  };
+}
+
+test.each(readdirSync("test/scenarios"))("scenario %s", async (name) => {
+  const file = (part) => `test/scenarios/${name}/${part}`;
+  const { until, result } = JSON.parse(readFileSync(file("expected.json"), "utf8"));
+  const simulation = await simulate({
+    endpoint: inject("endpoint"),
+    environment: { STAGE: randomUUID(), LOG_LEVEL: "SILENT" },
+    licenses: (await readCatalog(file("catalog.json"))).licenses,
+    rows: splitRows(readFileSync(file("events.jsonl"))),
+    until: Date.parse(until),
+    stepMs: 1000,
+  });
+  expect(summarise(simulation)).toEqual(result);
+});

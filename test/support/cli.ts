@@ -1,0 +1,39 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
+
+const MAIN = "dist/lib/cli/main.js";
+
+/** Settings of the caller's shell must not reach the command. */
+const environmentWith = (env) => ({ PATH: process.env.PATH, AWS_EC2_METADATA_DISABLED: "true", ...env });
+
+/** Runs the built command to its end. */
+export async function quota(args: string[], { env = {}, input = "", nodeArgs = [] } = {}) {
+  const child = spawn(process.execPath, [...nodeArgs, MAIN, ...args], { env: environmentWith(env) });
+  child.stdin.on("error", () => undefined).end(input);
+  const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]);
+  return { code, stdout, stderr };
+}
+
+/** Starts `quota dev` on a free port, and collects what it delivers and logs. */
+export async function quotaDev(env) {
+  const child = spawn(process.execPath, [MAIN, "dev", "--port", "0", "--json"], { env: environmentWith(env) });
+  const closed = once(child, "close");
+  const [deliveries, logs] = [[], []];
+  createInterface(child.stderr).on("line", (line) => logs.push(line));
+  const url = await new Promise((resolve, reject) => {
+    closed.then(() => reject(new Error(logs.join("\n"))));
+    createInterface(child.stdout).on("line", (line) => {
+      const value = JSON.parse(line);
+      if (value.url) resolve(value.url);
+      else if (value.receiver) deliveries.push(value);
+      else logs.push(line);
+    });
+  });
+  const stop = async (signal = "SIGTERM") => {
+    child.kill(signal);
+    await closed;
+  };
+  return { url, deliveries, logs, stop };
+}
