@@ -1,7 +1,8 @@
 import * as z from "zod";
-import { BlockIndex } from "./gate/block-index.ts";
+import { BlockIndex, type Directory } from "./gate/block-index.ts";
 import { type Block, type VersionedBlock, versionedBlockSchema } from "./model/block.ts";
 import { type Fields, idText } from "./model/fields.ts";
+import { entryOf } from "./model/group.ts";
 import { parseJson } from "./model/json.ts";
 import { type Scope, scopeKey } from "./model/scope.ts";
 import { retryAfterSeconds, type Verdict, verdict } from "./model/verdict.ts";
@@ -48,12 +49,12 @@ export async function fetchSnapshot(get: (path: string) => Promise<unknown>): Pr
   };
 }
 
-interface Known {
+interface Known extends Directory {
   /** Every change up to this version is in a snapshot that we have taken. */
   snapshotVersion: number;
   /** By `scopeKey`. A lift is remembered until a snapshot covers it, so that a late block cannot undo it. */
   scopes: Map<string, { scope: Scope; version: number }>;
-  clients?: { version: number; masterTokens: Map<string, Set<string>> };
+  clientsVersion: number;
 }
 
 /** The middleware's side: it takes snapshots and messages in any order, and answers as `/v1/check` does, in memory. */
@@ -76,7 +77,7 @@ export class Gate {
       for (const [key, entry] of known.scopes) {
         if (entry.version > clients.version || standing.has(entry)) continue;
         known.scopes.delete(key);
-        this.index.set(entry.scope, null);
+        this.index.set(known, entry.scope, null);
       }
     }
   }
@@ -96,24 +97,17 @@ export class Gate {
 
   /** An unknown client is allowed. */
   check(call: Call, now: number = Date.now()): Verdict {
-    const client = idText(call.client) ?? "";
-    const token = idText(call.tokenId) || undefined;
-    const usesToken = (license: string): boolean => {
-      const clients = this.licenses.get(license)?.clients;
-      // Until we hear whose clients are whose, the token alone has to do.
-      return !clients || clients.masterTokens.get(client)?.has(token ?? "") === false;
-    };
-    return verdict(
-      this.index.find({ client, token, nexus: idText(call.nexus) || undefined }, call, usesToken),
-      now,
-      this.index.endOf,
-    );
+    const [client, token, nexus] = [idText(call.client), idText(call.tokenId), idText(call.nexus)];
+    return verdict(this.index.find(client ?? "", token || undefined, nexus || undefined, call), now);
   }
 
   private known(license: string): Known {
-    const known: Known = this.licenses.get(license) ?? { snapshotVersion: 0, scopes: new Map() };
-    this.licenses.set(license, known);
-    return known;
+    return entryOf(this.licenses, license, () => ({
+      clients: undefined,
+      clientsVersion: -1,
+      snapshotVersion: 0,
+      scopes: new Map(),
+    }));
   }
 
   private update(scope: Scope, version: number, block: Block | null): void {
@@ -121,16 +115,17 @@ export class Gate {
     const key = scopeKey(scope);
     if (version <= Math.max(known.snapshotVersion, known.scopes.get(key)?.version ?? 0)) return;
     known.scopes.set(key, { scope, version });
-    this.index.set(scope, block, version);
+    this.index.set(known, scope, block, version);
   }
 
   private updateClients({ license, version, consumers }: LicenseClients): void {
     const known = this.known(license);
-    if (known.clients && version <= known.clients.version) return;
+    if (version <= known.clientsVersion) return;
     const entries = consumers.flatMap(({ clients, masterTokens }) => {
-      const masters = new Set(masterTokens);
+      const masters = masterTokens.length > 0 ? new Set(masterTokens) : null;
       return clients.map((client) => [client, masters] as const);
     });
-    known.clients = { version, masterTokens: new Map(entries) };
+    known.clients = new Map(entries);
+    known.clientsVersion = version;
   }
 }

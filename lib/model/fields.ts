@@ -5,7 +5,7 @@ import type { Fault } from "./refusal.ts";
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 
 export function foldUuid(text: string): string {
-  return text.length === 36 && UUID.test(text) ? text.toLowerCase() : text;
+  return text.length === 36 && /[A-F]/.test(text) && UUID.test(text) ? text.toLowerCase() : text;
 }
 
 /** An id in its one spelling. Integers too long for a double reach us as text already: see `parseJson`. */

@@ -3,14 +3,25 @@ import { narrowness, scopeKey } from "./scope.ts";
 
 export type Verdict = { allowed: true; throttle?: Block } | { allowed: false; block: Block };
 
+/** A block with what a verdict needs of it at hand. */
+export interface Candidate {
+  block: Block;
+  action: Block["action"];
+  endsAt: number;
+}
+
+export function candidate(block: Block): Candidate {
+  return { block, action: block.action, endsAt: endOf(block) };
+}
+
 /** The answer to a call, given the blocks of its scopes. A block past its end no longer refuses. */
-export function verdict(blocks: Block[], now: number, end: (block: Block) => number = endOf): Verdict {
-  let best: Block | undefined;
-  for (const block of blocks) {
-    if (block.action !== "monitor" && end(block) > now && (!best || outranks(block, best))) best = block;
+export function verdict(candidates: Candidate[], now: number): Verdict {
+  let best: Candidate | undefined;
+  for (const each of candidates) {
+    if (each.action !== "monitor" && each.endsAt > now && (!best || outranks(each.block, best.block))) best = each;
   }
   if (!best) return { allowed: true };
-  return best.action === "block" ? { allowed: false, block: best } : { allowed: true, throttle: best };
+  return best.action === "block" ? { allowed: false, block: best.block } : { allowed: true, throttle: best.block };
 }
 
 function outranks(a: Block, b: Block): boolean {

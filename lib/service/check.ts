@@ -6,7 +6,7 @@ import { keyValue } from "../model/key.ts";
 import { type License, place, withClients } from "../model/license.ts";
 import { Refusal } from "../model/refusal.ts";
 import { type Scope, withKey } from "../model/scope.ts";
-import { type Verdict, verdict } from "../model/verdict.ts";
+import { candidate, type Verdict, verdict } from "../model/verdict.ts";
 import { keys } from "../store/keys.ts";
 import { type StoredStanding, storedStandingSchema } from "../store/standings.ts";
 import type { Core } from "./core.ts";
@@ -54,6 +54,6 @@ export class Checker {
     const blocks = scopes.flatMap(({ stored }): Block[] =>
       stored?.standing.block ? [withClients(stored.standing.block, license)] : [],
     );
-    return { verdict: verdict(blocks, clock.now()), license, scopes };
+    return { verdict: verdict(blocks.map(candidate), clock.now()), license, scopes };
   }
 }

@@ -63,7 +63,10 @@ async function pack(core: Core, at: Address, licenseOf: LicenseReader): Promise<
       return [{ ...parcel, messages: warnings.map(quotaWarning) }];
     }
     const { scope, block } = readItem(storedStandingSchema, item).standing;
-    const told = block && enforced(block) && withClients(block, await licenseOf(scope.license, version));
+    const inForce = enforced(block);
+    // A token's block lists no clients, which spares it a read.
+    const told =
+      inForce && scope.token === undefined ? withClients(inForce, await licenseOf(scope.license, version)) : inForce;
     return [{ ...parcel, isLift: !block, messages: [configUpdate(scope, version, told)] }];
   } catch (error) {
     if (error instanceof PassingFault) throw error;

@@ -8,7 +8,7 @@ import { ownTopology } from "../support/broker.ts";
 import { quotaDev } from "../support/cli.ts";
 import { range } from "../support/random.ts";
 import { acme, CENTURY, event, perToken } from "../support/samples.ts";
-import { eventSource, licensesOf, WORKLOADS } from "./workloads.ts";
+import { eventSource, licensesOf } from "./workloads.ts";
 
 // These two run `quota dev` as a process of its own, on RabbitMQ.
 
@@ -34,16 +34,16 @@ async function until(isDone: () => unknown) {
   }
 }
 
-export function latency(endpoint: string, seed: number) {
+export const latency = (shape) => (endpoint: string, seed: number) => {
   const [RATE, SECONDS, WARM_UP_SECONDS, ONE_IN] = [500, 40, 15, 50];
-  const licenses = licensesOf(WORKLOADS.mixed).map((license) => ({
+  const licenses = licensesOf(shape).map((license) => ({
     ...license,
     rules: license.rules.map((rule) => (rule.token && !rule.nexus ? perToken({ aToken: 1e10 }) : rule)),
   }));
   return live(endpoint, licenses, async ({ broker, heard }) => {
     const connection = await connectBroker(broker.env.AMQP_URL, { noDelay: true });
     const channel = await connection.createChannel();
-    const nextEvent = eventSource(WORKLOADS.mixed, seed);
+    const nextEvent = eventSource(shape, seed);
     const publishedAt = new Map();
     const start = performance.now();
     for (const n of range(RATE * (WARM_UP_SECONDS + SECONDS))) {
@@ -66,7 +66,7 @@ export function latency(endpoint: string, seed: number) {
     const at = (share) => sorted[Math.ceil(share * sorted.length) - 1].toFixed(0);
     return `event to config.update at ${RATE} a second: p50 ${at(0.5)} ms, p99 ${at(0.99)} ms, of ${sorted.length} blocks (goal: p99 under 1000)`;
   });
-}
+};
 
 export function renewal(endpoint: string) {
   const TOKENS = 10_000;

@@ -13,7 +13,8 @@ const workloads = (prefix: string, delayed: boolean) =>
   Object.keys(WORKLOADS).map((name) => [prefix + name, (endpoint, seed) => throughput(endpoint, name, seed, delayed)]);
 const BENCHMARKS = {
   ...Object.fromEntries([...workloads("", false), ...workloads("delayed-", true)]),
-  latency,
+  "latency-hot": latency(WORKLOADS.hot),
+  "latency-mixed": latency(WORKLOADS.mixed),
   renewal,
   sweep: sweepReads,
   check: checkReads,

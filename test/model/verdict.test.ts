@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
-import { verdict } from "../../lib/model/verdict.ts";
+import { candidate, verdict as verdictOf } from "../../lib/model/verdict.ts";
+
+const verdict = (blocks, now) => verdictOf(blocks.map(candidate), now);
 
 const [SOON, LATER] = ["2027-01-02T00:00:00.000Z", "2027-02-01T00:00:00.000Z"];
 const NOW = Date.parse("2027-01-01");
