@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { isRepeat } from "../model/group.ts";
 import { splitRows } from "../model/json.ts";
 import type { Row } from "../service/counting.ts";
 
@@ -9,8 +10,14 @@ export const rabbitMqEventSchema = z
   .object({ eventSource: z.literal("aws:rmq"), rmqMessagesByQueue: z.record(z.string(), z.array(messageSchema)) })
   .transform((event) => Object.values(event.rmqMessagesByQueue).flat());
 
+/** Too short to be an event or a report. A message can hold millions of these, and each content is parked only once. */
+const TINY_ROW_BYTES = 20;
+
 export function* rowsOf(messages: z.output<typeof rabbitMqEventSchema>, arrivedAt: number): Generator<Row> {
+  const tiny = new Set<string>();
   for (const { data } of messages) {
-    for (const bytes of splitRows(Buffer.from(data ?? "", "base64"))) yield { bytes, arrivedAt };
+    for (const bytes of splitRows(Buffer.from(data ?? "", "base64"))) {
+      if (bytes.length >= TINY_ROW_BYTES || !isRepeat(tiny, bytes.toString("latin1"))) yield { bytes, arrivedAt };
+    }
   }
 }

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { type Amount, parseAmount } from "./amount.ts";
-import { fitsBytes, idSchema, scalar, wordSchema } from "./fields.ts";
+import { fitsBytes, idSchema, numberSchema, scalar, wordSchema } from "./fields.ts";
 import { perSchema } from "./key.ts";
 import { LIMITS } from "./limits.ts";
 import { BUILT_IN_METERS, meterSchema } from "./meter.ts";
@@ -21,19 +21,13 @@ function parseLimit(value: string | number): Amount | undefined {
 
 export const intervalSchema = scalar((value): Interval | undefined => {
   const text = String(value).trim().toLowerCase();
-  const seconds = /^\d+$/.test(text) ? Number(text) : 0;
+  const seconds = Number.isInteger(Number(text)) ? Number(text) : 0;
   if (seconds >= SHORTEST_INTERVAL_SECONDS && seconds <= LONGEST_INTERVAL_SECONDS) return seconds;
   return text === "quota" ? text : CALENDAR_INTERVALS.find((word) => word === text);
 }, "must be quota, hour, day, week, month, or whole seconds from 10 to 10^9").default("quota");
 
 const DATE_FORM = "must be a date, year first, such as 2027-01-31 or 2027-01-31T09:00:00+03:00";
 export const dateSchema = z.string(DATE_FORM).refine((text) => parseDate(text, "UTC") !== undefined, DATE_FORM);
-
-function between(least: number, most: number): z.ZodType<number> {
-  const read = (value: string | number): number | undefined =>
-    Number(value) >= least && Number(value) <= most ? Number(value) : undefined;
-  return scalar(read, `must be a number from ${least} to ${most}`);
-}
 
 function atMost<T extends z.ZodType>(count: number, what: string, item: T): z.ZodArray<T> {
   return z.array(item).max(count, `has more than the limit of ${count} ${what}`);
@@ -76,9 +70,9 @@ export const enforcementSchema = wordSchema(["block", "throttle", "monitor"]).de
 export const licenseSchema = z.strictObject({
   id: idSchema.refine((id) => id !== "." && id !== "..", "cannot stand in a URL"),
   enforcement: enforcementSchema,
-  throttle: z.strictObject({ requestsPerMinute: between(0.001, 1e9) }).optional(),
+  throttle: z.strictObject({ requestsPerMinute: numberSchema(0.001, 1e9) }).optional(),
   timezone: zoneSchema.default("UTC"),
-  warnAt: atMost(LIMITS.warnings, "percentages", between(0.001, 100)).default([]),
+  warnAt: atMost(LIMITS.warnings, "percentages", numberSchema(0.001, 100)).default([]),
   quotas: atMost(LIMITS.quotas, "quotas", quotaSchema).default([]),
   consumers: atMost(LIMITS.consumers, "consumers", consumerSchema).default([]),
   meters: z

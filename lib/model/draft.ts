@@ -62,7 +62,8 @@ export class Draft {
 
   /** The consumer of a token's latest event. */
   consumerOf(token: string): string | undefined {
-    const { hasHomes, firstBook } = this.head;
+    const { hasHomes, books } = this.head;
+    const [firstBook] = books;
     const home = hasHomes ? (this.homes.get(token) ?? this.state.home(token)) : undefined;
     if (home !== undefined || firstBook === undefined) return home;
     return this.tally.counter(sharedRef({ token }, firstBook))?.consumer;

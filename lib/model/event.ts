@@ -25,6 +25,7 @@ export interface UsageEvent extends Call {
   /** When it counts: its timestamp, or its arrival if that is earlier. */
   at: number;
   stampedAt: number | undefined;
+  arrivedAt: number;
   /** Tells a repeat from another event under the same uuid. */
   fingerprint: string;
   fields: Fields;
@@ -70,6 +71,6 @@ export function eventReader(format: TimeFormat): (row: Buffer, arrivedAt: number
     const aToken = event.data.aToken ?? 0n;
     const fingerprint = digest(JSON.stringify([client, tokenId, nexus, String(aToken)]), 16);
     const at = Math.min(stamp.data ?? arrivedAt, arrivedAt);
-    return { uuid, client, tokenId, nexus, aToken, at, stampedAt: stamp.data, fingerprint, fields };
+    return { uuid, client, tokenId, nexus, aToken, at, arrivedAt, stampedAt: stamp.data, fingerprint, fields };
   };
 }

@@ -37,6 +37,14 @@ export const idSchema = scalar((value) => {
   return id && fitsBytes(id, LIMITS.idBytes) ? id : undefined;
 }, `must be text of 1 to ${LIMITS.idBytes} bytes, or an integer`);
 
+export function numberSchema(least: number, most: number): z.ZodType<number> {
+  const read = (value: string | number): number | undefined => {
+    const number = String(value).trim() ? Number(value) : Number.NaN;
+    return number >= least && number <= most ? number : undefined;
+  };
+  return scalar(read, `must be a number from ${least} to ${most}`);
+}
+
 /** Absent, null and empty all mean "none". */
 export function orNone<T extends z.ZodType>(schema: T): z.ZodOptional<z.ZodPreprocess<z.ZodOptional<T>>> {
   return z.preprocess((value) => (value === null || value === "" ? undefined : value), schema.optional()).optional();
@@ -44,7 +52,7 @@ export function orNone<T extends z.ZodType>(schema: T): z.ZodOptional<z.ZodPrepr
 
 export function textSchema(bytes: number): z.ZodString {
   return z
-    .string()
+    .string({ error: (issue) => (issue.input === undefined ? "is required" : "must be text") })
     .min(1, "must not be empty")
     .refine((text) => fitsBytes(text, bytes), `must be text of up to ${bytes} bytes`);
 }

@@ -30,7 +30,7 @@ export function* splitRows(message: Buffer): Generator<Buffer> {
   const text = message.toString("latin1");
   const whole = trimmed(text, [0, text.length]);
   for (const document of isOneDocument(text.slice(...whole)) ? [whole] : lines(text)) {
-    for (const row of elements(text, document) ?? [document]) {
+    for (const row of elements(text, document)?.found ?? [document]) {
       if (row[0] < row[1]) yield message.subarray(...row);
     }
   }
@@ -38,17 +38,22 @@ export function* splitRows(message: Buffer): Generator<Buffer> {
 
 function isOneDocument(text: string): boolean {
   if (!text.includes("\n") || parseJson(text) !== undefined) return true;
-  if (text.startsWith("[") && text.endsWith("]") && elements(text, [0, text.length])) return true;
-  // With no line that could be a row, this is one broken document, and it is kept in one piece.
-  return !/^(\xEF\xBB\xBF)?[ \t]*(\{.*\}|\[.*\{.*)[ \t]*$/m.test(text);
+  if (elements(text, [0, text.length])?.isClosed) return true;
+  // With no line that could be a row, this is one broken document, and its lines mean nothing apart.
+  return !/^(\xEF\xBB\xBF)?[ \t]*(\{.*\},?|\[[ \t]*\{.*)[ \t]*$/m.test(text);
 }
 
+/** The lines may be those of an array that a broken row has left unclosed, so its own punctuation is dropped. */
 function* lines(text: string): Generator<Range> {
-  for (const { 0: line, index } of text.matchAll(/[^\r\n]+/g)) yield trimmed(text, [index, index + line.length]);
+  for (const { 0: line, index } of text.matchAll(/[^\r\n]+/g)) {
+    const [start, end] = trimmed(text, [index, index + line.length]);
+    if (end - start !== 1 || !"[]".includes(text.charAt(start)))
+      yield [start, text.endsWith("},", end) ? end - 1 : end];
+  }
 }
 
 /** An array's elements, broken ones included, or undefined if the range is not one array. */
-function elements(text: string, [start, end]: Range): Range[] | undefined {
+function elements(text: string, [start, end]: Range): { found: Range[]; isClosed: boolean } | undefined {
   if (text[start] !== "[") return undefined;
   const found: Range[] = [];
   let depth = 0;
@@ -59,9 +64,9 @@ function elements(text: string, [start, end]: Range): Range[] | undefined {
     if (depth > 1 || (depth === 1 && token !== ",")) continue;
     found.push(trimmed(text, [from, start + index]));
     from = start + index + 1;
-    if (depth === 0) return from === end ? found : undefined;
+    if (depth === 0) return from === end ? { found, isClosed: true } : undefined;
   }
-  return found.length > 0 ? [...found, trimmed(text, [from, end])] : undefined;
+  return found.length > 0 ? { found: [...found, trimmed(text, [from, end])], isClosed: false } : undefined;
 }
 
 function trimmed(text: string, [start, end]: Range): Range {

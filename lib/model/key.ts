@@ -1,7 +1,7 @@
 import ipaddr from "ipaddr.js";
 import * as z from "zod";
 import { digest } from "./digest.ts";
-import { type Fields, fieldOf, fitsBytes, textSchema, valueText, wordSchema } from "./fields.ts";
+import { type Fields, fieldOf, fitsBytes, numberSchema, textSchema, valueText, wordSchema } from "./fields.ts";
 import { LIMITS } from "./limits.ts";
 
 /** How a limit tells its keys apart. */
@@ -12,11 +12,13 @@ export interface Per {
   ipv6PrefixBits?: number;
 }
 
+const prefixBits = (most: number): z.ZodType<number> => numberSchema(0, most).refine(Number.isInteger, "must be whole");
+
 export const perShape = {
   field: textSchema(LIMITS.nameBytes),
   as: wordSchema(["text", "address", "pattern"]).default("text"),
-  ipv4PrefixBits: z.int().min(0).max(32).optional(),
-  ipv6PrefixBits: z.int().min(0).max(128).optional(),
+  ipv4PrefixBits: prefixBits(32).optional(),
+  ipv6PrefixBits: prefixBits(128).optional(),
 };
 
 export const perSchema = z

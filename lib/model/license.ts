@@ -45,6 +45,7 @@ export interface License {
   consumerOfClient: Map<string, Consumer>;
   audience: Audience;
   meters: Map<string, Meter>;
+  hasStreak: boolean;
   rules: Rules;
   consumersWithRules: Set<string | undefined>;
   intervals: ClockInterval[];
@@ -81,6 +82,7 @@ export function compileLicense(source: Fields): License {
     consumerOfClient: new Map(consumers.flatMap((each) => each.audience.clients.map((client) => [client, each]))),
     audience: audienceOf(consumers.flatMap((consumer) => consumer.audience.clients)),
     meters: new Map(Object.entries(parsed.meters)),
+    hasStreak: Object.values(parsed.meters).some((meter) => meter.streak),
     rules: new Map(rules.map((rule) => [selectorKey(rule.selector), rule])),
     consumersWithRules: new Set(rules.map((rule) => rule.selector.consumer)),
     intervals: [...new Set(limits.map((limit) => limit.interval))].filter((interval) => interval !== "quota"),

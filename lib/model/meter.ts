@@ -6,13 +6,18 @@ import { LIMITS } from "./limits.ts";
 
 export const BUILT_IN_METERS = ["aToken", "requests"];
 
+/** 401, "401" and 401.0 are one value. */
+function comparable(value: unknown): Amount | string | undefined {
+  return parseSigned(value) ?? valueText(value);
+}
+
 const matchSchema = z
   .strictObject({
     field: textSchema(LIMITS.nameBytes),
     in: z
       .array(z.union([z.string(), z.number(), z.boolean()]))
       .min(1)
-      .transform((values) => new Set(values.map(valueText)))
+      .transform((values) => new Set(values.map(comparable)))
       .optional(),
     atLeast: signedSchema.optional(),
     atMost: signedSchema.optional(),
@@ -31,7 +36,7 @@ export type Meter = z.output<typeof meterSchema>;
 
 function matches(match: z.output<typeof matchSchema>, fields: Fields): boolean {
   const value = fieldOf(fields, match.field);
-  if (match.in && !match.in.has(valueText(value))) return false;
+  if (match.in && !match.in.has(comparable(value))) return false;
   if ((match.atLeast ?? match.atMost) === undefined) return true;
   const number = parseSigned(value);
   return number !== undefined && number >= (match.atLeast ?? number) && number <= (match.atMost ?? number);

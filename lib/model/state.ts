@@ -15,8 +15,11 @@ export const headSchema = z.object({
   revision: z.number().default(0),
   catalog: z.object({ blob: z.string(), parts: z.number(), etag: z.string() }).optional(),
   gaps: z.array(gapSchema).default([]),
-  /** A token that is first counted in this book has its consumer noted on its counter there, at no extra write. */
-  firstBook: z.string().optional(),
+  /**
+   * The first book to take usage, then the latest few. A token that is first counted in the first has its consumer
+   * noted on its counter there, at no extra write.
+   */
+  books: z.array(z.string()).default([]),
   /** Any other token, and one that has changed consumer, has a home item that names it. */
   hasHomes: z.boolean().default(false),
 });

@@ -34,7 +34,7 @@ export interface CounterChange {
 }
 
 // A write is billed by the kilobyte; the rest of it is left to the keys.
-const CELLS_BYTES = 850;
+const CELLS_BYTES = 830;
 const AMOUNT_BYTES = 9;
 const MOST_CELLS = 13;
 

@@ -39,7 +39,7 @@ export function parseTime(value: string | number, zone: string): number | undefi
   const epoch = Number(value);
   if (!(epoch >= 0)) return undefined;
   // Through microseconds, so that a double's error cannot move a time into the millisecond before.
-  return Math.floor(epoch < FIRST_EPOCH_IN_MS ? Math.round(epoch * 1e6) / 1000 : epoch);
+  return Math.floor(epoch < FIRST_EPOCH_IN_MS ? Math.round(epoch * 1e6) / 1000 : Math.min(epoch, LAST_MOMENT_MS));
 }
 
 export function timeSchema(zone: string): z.ZodType<number, string | number> {

@@ -4,13 +4,14 @@ import { decide } from "./decide.ts";
 import type { Draft } from "./draft.ts";
 import type { Call, UsageEvent } from "./event.ts";
 import { keyValue } from "./key.ts";
-import { type License, type Placement, place } from "./license.ts";
+import { type License, place } from "./license.ts";
 import { type Measurement, measure } from "./meter.ts";
 import { isReached } from "./readings.ts";
 import { Refusal } from "./refusal.ts";
 import { limitsOn, ruleFor } from "./rules.ts";
 import { describeScope, keyPart, type Scope, scopeKey, withKey } from "./scope.ts";
 import { iso } from "./time.ts";
+import { assignToken, followEvent } from "./token-consumer.ts";
 import type { Interval } from "./window.ts";
 
 /**
@@ -18,7 +19,7 @@ import type { Interval } from "./window.ts";
  * A token's events stay in arrival order, and so do all of them where a streak is counted.
  */
 export function countingOrder(license: License, events: UsageEvent[]): UsageEvent[] {
-  if ([...license.meters.values()].some((meter) => meter.streak)) return events;
+  if (license.hasStreak) return events;
   const consumerOf = (event: UsageEvent): string | undefined => license.consumerOfClient.get(event.client)?.id;
   const consumerOfToken = new Map(events.map((event) => [event.tokenId, consumerOf(event)]));
   return events
@@ -34,13 +35,15 @@ export interface CountingTerms {
   rememberMs: number;
   /** Stop before the markers and counters are likely to be more items than this. */
   room: number;
+  /** The events count as of their first arrival, so others may have arrived after them. */
+  isReplay: boolean;
 }
 
 /** Adds the first events to their scopes, as many as there is room for, and raises what they call for. */
 export function countEvents(
   draft: Draft,
   events: UsageEvent[],
-  { rememberMs, room }: CountingTerms,
+  { rememberMs, room, isReplay }: CountingTerms,
 ): { taken: number; unusableFields: number } {
   const { license } = draft;
   const touched = new Map<string, Scope>();
@@ -54,7 +57,7 @@ export function countEvents(
     const expiresAt = Math.max(draft.now, event.stampedAt ?? 0) + rememberMs;
     draft.markers.push({ kind: "event", id: event.uuid, fingerprint: event.fingerprint, expiresAt });
     const measurement = measure(license.meters, event);
-    addEvent(draft, event, measurement, touched);
+    for (const scope of addEvent(draft, event, measurement, isReplay)) touched.set(scopeKey(scope), scope);
     result.unusableFields += measurement.unusableFields;
     result.taken++;
   }
@@ -62,24 +65,29 @@ export function countEvents(
   return result;
 }
 
-function addEvent(draft: Draft, event: UsageEvent, measurement: Measurement, touched: Map<string, Scope>): void {
+/** Returns the scopes that it has added to. */
+function addEvent(draft: Draft, event: UsageEvent, measurement: Measurement, isReplay: boolean): Scope[] {
   const { license } = draft;
-  const placement = place(license, event);
-  const { consumer } = placement;
+  const { consumer: own, token, scopes } = place(license, event);
   const spans = spansAt(draft, event.at);
-  settleToken(draft, placement, spans);
-  for (const scope of placement.scopes) {
-    touched.set(scopeKey(scope), scope);
+  const tokenConsumer =
+    token === undefined
+      ? own
+      : followEvent(draft, { token, consumer: own, book: bookOf(spans) }, event.arrivedAt, isReplay);
+  const keyedScopes: Scope[] = [];
+  for (const scope of scopes) {
+    const consumer = scope.token === undefined ? own : tokenConsumer;
     for (const [interval, span] of spans) addMeasurement(draft, scope, interval, span, measurement, consumer);
     if (license.pers.length === 0) continue;
     for (const { per, interval } of ruleFor(license.rules, scope, consumer)?.limits ?? []) {
       const span = spans.get(interval);
       if (!per || !span) continue;
       const keyed = withKey(scope, per, keyValue(per, event.fields));
-      touched.set(scopeKey(keyed), keyed);
+      keyedScopes.push(keyed);
       addMeasurement(draft, keyed, interval, span, measurement, consumer);
     }
   }
+  return [...scopes, ...keyedScopes];
 }
 
 export interface Adjustment extends Call {
@@ -94,10 +102,10 @@ export function applyAdjustment(draft: Draft, adjustment: Adjustment, fingerprin
   const at = Math.min(timestamp, draft.now);
   const placement = place(draft.license, adjustment);
   const spans = spansAt(draft, at);
+  const { token } = placement;
   // Only an event moves a token to another consumer.
-  const known = placement.token === undefined ? undefined : draft.consumerOf(placement.token);
-  const consumer = known ?? placement.consumer;
-  settleToken(draft, { ...placement, consumer }, spans);
+  const consumer = (token === undefined ? undefined : draft.consumerOf(token)) ?? placement.consumer;
+  if (token !== undefined) assignToken(draft, { token, consumer, book: bookOf(spans) });
   for (const scope of placement.scopes) {
     for (const [interval, span] of spans) {
       const used = draft.tally.used(scope, span, "aToken");
@@ -114,12 +122,16 @@ export function applyAdjustment(draft: Draft, adjustment: Adjustment, fingerprin
   for (const scope of placement.scopes) decide(draft, scope);
 }
 
+const LATEST_BOOKS = 6;
+
 /** Where usage at `at` is added: always to its quota, and to each interval's window unless that has closed. */
 function spansAt(draft: Draft, at: number): Map<Interval, Span> {
   const { head, license } = draft;
   const { span, gaps } = spanForUsage(license, head.gaps, at);
   head.gaps = gaps;
-  head.firstBook ??= span.books[0];
+  const [book = ""] = span.books;
+  if (!head.books.includes(book))
+    head.books = [...head.books.slice(0, 1), ...head.books.slice(1).slice(-LATEST_BOOKS), book];
   const spans = new Map<Interval, Span>([["quota", span]]);
   for (const interval of license.intervals) {
     const window = intervalSpan(license, interval, at);
@@ -128,17 +140,8 @@ function spansAt(draft: Draft, at: number): Map<Interval, Span> {
   return spans;
 }
 
-/** Notes whose token this is. If that changes its rules, all of its scopes need another look. */
-function settleToken(draft: Draft, { token, consumer }: Placement, spans: Map<Interval, Span>): void {
-  if (token === undefined) return;
-  const { head, license } = draft;
-  const previous = draft.consumerOf(token);
-  if (previous === consumer || (previous === undefined && spans.get("quota")?.books[0] === head.firstBook)) return;
-  head.hasHomes = true;
-  draft.homes.set(token, consumer);
-  if (previous === undefined) return;
-  const wasMaster = license.consumers.get(previous)?.masterTokens.has(token);
-  if (wasMaster || [previous, consumer].some((id) => license.consumersWithRules.has(id))) draft.startPass(token);
+function bookOf(spans: Map<Interval, Span>): string {
+  return spans.get("quota")?.books[0] ?? "";
 }
 
 function addMeasurement(

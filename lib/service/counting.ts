@@ -33,6 +33,7 @@ export interface CountOptions {
   budget: Budget;
   /** Some rows are likely to have been counted, so look before writing: a cancelled transaction is billed. */
   expectRepeats?: boolean;
+  isReplay?: boolean;
   dryRun?: boolean;
   time?: Partial<TimeFormat>;
 }
@@ -110,7 +111,7 @@ class Batch {
     for (const event of events) if (event.at < horizon) this.rejected.set(event, tooOld);
     let pending = events.filter((event) => event.at >= horizon);
     for (let round = 0; pending.length > 0; round++) {
-      if (round === ROUTING_ROUNDS) throw new PassingFault("Clients keep moving between licenses.");
+      if (round === ROUTING_ROUNDS) throw new PassingFault("The catalog keeps changing under this batch.");
       const routes = await this.route(pending, round > 0);
       const leaders = pending.filter((event) => routes.has(event.client) && this.leads(event));
       if (this.options.expectRepeats) await this.readMarkers(leaders);
@@ -163,7 +164,7 @@ class Batch {
     if (faults.length > 0) throw faults[0];
   }
 
-  /** Returns the events that must be routed again, because the license turns out to have lost a client. */
+  /** Returns the events that must start over, because an edit has taken a client or changed the order to count in. */
   private async countLicense(license: License, events: UsageEvent[]): Promise<UsageEvent[]> {
     const { core, options } = this;
     const isNew = (event: UsageEvent): boolean => this.standing.get(event.uuid) === undefined;
@@ -171,7 +172,7 @@ class Batch {
     if (options.dryRun) this.markCounted(pending.splice(0));
     const strays: UsageEvent[] = [];
     const movedTokens = new Set<string>();
-    const terms = { rememberMs: this.rememberMs, room: TRANSACTION_ACTIONS - 1 };
+    const terms = { rememberMs: this.rememberMs, room: TRANSACTION_ACTIONS - 1, isReplay: options.isReplay ?? false };
     while (pending.length > 0) {
       try {
         const { draft, result } = await core.ledger.transact({
@@ -182,7 +183,7 @@ class Batch {
           decide(draft, count) {
             const chunk = pending.slice(0, count);
             const isOurs = chunk.every((event) => draft.license.consumerOfClient.has(event.client));
-            return countEvents(draft, isOurs ? chunk : [], terms);
+            return countEvents(draft, isOurs && draft.license.hasStreak === license.hasStreak ? chunk : [], terms);
           },
         });
         this.markCounted(pending.splice(0, result.taken));

@@ -15,6 +15,9 @@ import { LIFT_KEPT_MS, storedStandingSchema } from "../store/standings.ts";
 import { type Core, reportFailure } from "./core.ts";
 import type { Courier } from "./delivery.ts";
 
+/** A large license's blocks each list all of its clients, and what is published at once must fit one timeout. */
+const LOAD_BYTES = 2_000_000;
+
 const envelopeSchema = z.object({ version: z.number(), ...unsentShape });
 
 interface Parcel {
@@ -28,26 +31,32 @@ interface Parcel {
 export function middlewareCourier(core: Core, broker: Broker): Courier {
   return {
     receiver: "middleware",
-    async send(addresses) {
+    async send(addresses, budget) {
       const licenseOf = core.catalogs.reader();
       const parcels = (await Promise.all(addresses.map((at) => pack(core, at, licenseOf)))).flat();
-      if (parcels.length === 0) return;
-      const failures = await broker.publish(parcels.flatMap((parcel) => parcel.messages));
-      const failed = failures.filter((failure) => failure !== undefined);
-      core.metric("MiddlewareDelivered", failures.length - failed.length);
-      core.metric("MiddlewareFailures", failed.length);
-      if (failed.length > 0) core.log.warn("The middleware was not told", { changes: failed.length, cause: failed[0] });
-      await Promise.all(
-        parcels.map((parcel) =>
-          settle(
-            core,
-            parcel,
-            failures.splice(0, parcel.messages.length).every((each) => each === undefined),
-          ),
-        ),
-      );
+      let load: Parcel[] = [];
+      let bytes = 0;
+      for (const parcel of parcels) {
+        load.push(parcel);
+        bytes += JSON.stringify(parcel.messages).length;
+        if (bytes < LOAD_BYTES && parcel !== parcels.at(-1)) continue;
+        await publish(core, broker, load);
+        if (budget() <= 0) return;
+        [load, bytes] = [[], 0];
+      }
     },
   };
+}
+
+async function publish(core: Core, broker: Broker, parcels: Parcel[]): Promise<void> {
+  const failures = await broker.publish(parcels.flatMap((parcel) => parcel.messages));
+  const failed = failures.filter((failure) => failure !== undefined);
+  core.metric("MiddlewareDelivered", failures.length - failed.length);
+  core.metric("MiddlewareFailures", failed.length);
+  if (failed.length > 0) core.log.warn("The middleware was not told", { changes: failed.length, cause: failed[0] });
+  const wasSent = (parcel: Parcel): boolean =>
+    failures.splice(0, parcel.messages.length).every((each) => each === undefined);
+  await Promise.all(parcels.map((parcel) => settle(core, parcel, wasSent(parcel))));
 }
 
 async function pack(core: Core, at: Address, licenseOf: LicenseReader): Promise<Parcel[]> {

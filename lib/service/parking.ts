@@ -117,7 +117,7 @@ export async function replayParked(
     };
     return (await pMap(chosen, rowsOf, { concurrency: 10 })).flat();
   };
-  const results = await counting.count(await rowsFrom("usage"), { ...options, expectRepeats: true });
+  const results = await counting.count(await rowsFrom("usage"), { ...options, expectRepeats: true, isReplay: true });
   const reports = await rowsFrom("tms");
   const badReports = await takeReports(core, reports);
   const unusable = unusableOf(results);

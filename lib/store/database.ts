@@ -5,7 +5,7 @@ import type * as z from "zod";
 import { backOff, type Clock } from "../clock.ts";
 import { type Action, type Address, addressId, type Key, type TableRole, type Tables } from "./actions.ts";
 import { classified, type Item, PassingFault, readItem } from "./faults.ts";
-import { type Refused, Writer } from "./writer.ts";
+import { MARSHALL_OPTIONS, type Refused, Writer } from "./writer.ts";
 
 const KEYS_PER_READ = 100;
 const FRUITLESS_READS = 8;
@@ -27,7 +27,7 @@ export class Database {
     readonly clock: Clock,
   ) {
     this.client = DynamoDBDocumentClient.from(client, {
-      marshallOptions: { removeUndefinedValues: true },
+      marshallOptions: MARSHALL_OPTIONS,
       // A number that a double might round stays text.
       unmarshallOptions: { wrapNumbers: (text) => (/^-?\d{1,15}$/.test(text) ? Number(text) : text) },
     });

@@ -23,9 +23,15 @@ export interface PageOptions {
   newestFirst?: boolean;
 }
 
-const cursorSchema = z.tuple([z.int().min(0), z.string().min(1).max(1024)]);
+/** The range, the last sort key, and how many items to read next where a full page would be too large. */
+const cursorSchema = z.tuple([z.int().min(0), z.string().min(1).max(1024), z.int().min(1).optional()]);
+type Place = z.output<typeof cursorSchema>;
 
-function decode(cursor: string, ranges: Range[]): [index: number, after: string] {
+function encode(place: Place): string {
+  return Buffer.from(JSON.stringify(place)).toString("base64url");
+}
+
+function decode(cursor: string, ranges: Range[]): Place {
   const place = cursorSchema.safeParse(parseJson(Buffer.from(cursor, "base64url").toString())).data;
   if (place?.[1].startsWith(ranges[place[0]]?.prefix ?? "")) return place;
   throw new Refusal("invalid-request", "cursor: is not one that this list gave out");
@@ -35,9 +41,10 @@ function decode(cursor: string, ranges: Range[]): [index: number, after: string]
 export async function readPage<R extends Range>(
   db: Database,
   ranges: R[],
-  { cursor, size, newestFirst }: PageOptions,
+  { cursor, size: most, newestFirst }: PageOptions,
 ): Promise<Page<Found<R>>> {
-  const [first, after] = cursor === undefined ? [0] : decode(cursor, ranges);
+  const [first, after, enough = most] = cursor === undefined ? [0] : decode(cursor, ranges);
+  const size = Math.min(most, enough);
   const items: Found<R>[] = [];
   for (const [index, range] of ranges.entries()) {
     if (index < first) continue;
@@ -52,7 +59,7 @@ export async function readPage<R extends Range>(
     });
     for await (const item of rows) {
       if (items.length === size) return { items, next: items.at(-1)?.cursor ?? null };
-      items.push({ item, range, cursor: Buffer.from(JSON.stringify([index, item.sk])).toString("base64url") });
+      items.push({ item, range, cursor: encode([index, String(item.sk)]) });
     }
   }
   return { items, next: null };
@@ -68,7 +75,11 @@ export async function present<R, T>(page: Page<Found<R>>, rowsOf: (found: Found<
   let bytes = 0;
   for (const [index, rows] of groups.entries()) {
     bytes += Buffer.byteLength(JSON.stringify(rows));
-    if (bytes > RESPONSE_BYTES && index > 0) return { items, next: page.items[index - 1]?.cursor ?? null };
+    const last = page.items[index - 1];
+    if (bytes > RESPONSE_BYTES && last) {
+      const [range, after] = decode(last.cursor, []);
+      return { items, next: encode([range, after, 2 * index]) };
+    }
     items.push(...rows);
   }
   return { items, next: page.next };

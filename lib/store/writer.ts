@@ -1,11 +1,14 @@
 import { TransactionCanceledException } from "@aws-sdk/client-dynamodb";
 import { type DynamoDBDocumentClient, TransactWriteCommand } from "@aws-sdk/lib-dynamodb";
+import { marshall } from "@aws-sdk/util-dynamodb";
 import DataLoader from "dataloader";
 import { backOff, type Clock } from "../clock.ts";
+import { messageOf } from "../model/refusal.ts";
 import { type Action, addressId, type Tables, toRequest } from "./actions.ts";
 import { classified, PassingFault, UnreadableState } from "./faults.ts";
 
 export const TRANSACTION_ACTIONS = 100;
+export const MARSHALL_OPTIONS = { removeUndefinedValues: true };
 const TRANSACTION_BYTES = 3_000_000;
 const ATTEMPTS = 8;
 
@@ -68,13 +71,13 @@ export class Writer {
   /** Sends one transaction, and returns the way to learn each group's outcome. */
   private async send(groups: Action[][]): Promise<(group: Action[]) => Outcome> {
     const actions = groups.flat();
+    const TransactItems = actions.map((action) => toRequest(action, this.tables));
     try {
-      const TransactItems = actions.map((action) => toRequest(action, this.tables));
       await this.client.send(new TransactWriteCommand({ TransactItems }));
       return () => [];
     } catch (error) {
       if (!(error instanceof TransactionCanceledException)) {
-        const fault = classified(error);
+        const fault = unstorable(TransactItems) ?? classified(error);
         if (fault instanceof UnreadableState && groups.length > 1) return () => "alone";
         throw fault;
       }
@@ -87,6 +90,16 @@ export class Writer {
         return "again";
       };
     }
+  }
+}
+
+/** The client throws on a value that DynamoDB has no type for, and would throw again on every retry. */
+function unstorable(request: object[]): UnreadableState | undefined {
+  try {
+    marshall(request, MARSHALL_OPTIONS);
+    return undefined;
+  } catch (cause) {
+    return new UnreadableState(`Cannot be stored: ${messageOf(cause)}`, { cause });
   }
 }
 

@@ -50,6 +50,7 @@ export class Reference {
   private totals = new Map();
   private gaps = [];
   private consumerOfToken = new Map();
+  private lastArrivals = new Map();
 
   ownersOf(client) {
     return [...this.licenses.values()].filter((license) =>
@@ -75,14 +76,17 @@ export class Reference {
   }
 
   /** An event, or with `id` in place of `uuid` an adjustment. */
-  count(event) {
+  count(event, { arrivedAt, isReplay }) {
     if (this.counted.has(event.uuid ?? event.id)) return;
     this.counted.set(event.uuid ?? event.id, event);
     const [license] = this.ownersOf(event.client);
     const consumer = license.consumers.find((each) => clientsOf(each).includes(event.client));
     const token = consumer.masterTokens?.includes(event.tokenId) ? undefined : event.tokenId;
     const home = `${license.id} ${token}`;
-    if (event.uuid || !this.consumerOfToken.has(home)) this.consumerOfToken.set(home, consumer.id);
+    const lastArrival = this.lastArrivals.get(home) ?? 0;
+    const isLatest = event.uuid && !(isReplay && lastArrival > arrivedAt);
+    if (isLatest || !this.consumerOfToken.has(home)) this.consumerOfToken.set(home, consumer.id);
+    if (event.uuid) this.lastArrivals.set(home, Math.max(lastArrival, arrivedAt));
     const at = Date.parse(event.timestamp);
     const book = quotaAt(license, at)?.id ?? this.gapFor(license, at);
     const named = new Set([
@@ -92,7 +96,7 @@ export class Reference {
     const owners = [{}, { consumer: consumer.id }, ...(token === undefined ? [] : [{ token }])];
     for (const part of owners.flatMap((owner) => (event.nexus ? [owner, { ...owner, nexus: event.nexus }] : [owner]))) {
       const scope = { license: license.id, ...part };
-      const limits = limitsFor(license, scope, consumer.id);
+      const limits = limitsFor(license, scope, part.token === undefined ? consumer.id : this.consumerOfToken.get(home));
       const add = (target, interval, limit) => {
         this.scopes.set(nameOf(target), target);
         const place = `${nameOf(target)} ${interval === "quota" ? book : windowAt(license, interval, at).name}`;

@@ -12,17 +12,23 @@ export class Witness {
   readonly sent = new Map<string, object>();
   blocksWritten = 0;
   private readonly blobs = new Map<string, object>();
+  private readonly parkedAt = new Map<string, number>();
   private readonly inForce = new Map<string, string>();
 
-  saw({ TransactItems }) {
+  /** `invokedAt` is when the writer's invocation began, by its own clock. Only the API replays. */
+  saw({ TransactItems }, writer: string, invokedAt: number) {
     const timeOf = new Map<string, number>();
     const { reference } = this;
     for (const { Put, Update } of TransactItems) {
       const [, kind, name] = /^(\w+)#?(.*)$/s.exec((Put?.Item ?? Update?.Key)?.pk.S ?? "none");
       if (kind === "blob" && name.endsWith("#0"))
         this.blobs.set(name.slice(0, -2), gunzipSync(Buffer.from(Put.Item.gzip.B, "base64")));
+      if (kind === "parked" && Put?.Item.event)
+        this.parkedAt.set(Put.Item.event.M.uuid.S, Number(Put.Item.arrivedAt.N));
       if (kind === "event" || kind === "adjustment") {
-        if (reference.ownersOf(this.sent.get(name).client).length === 1) reference.count(this.sent.get(name));
+        const arrival =
+          writer === "api" ? { isReplay: true, arrivedAt: this.parkedAt.get(name) } : { arrivedAt: invokedAt };
+        if (reference.ownersOf(this.sent.get(name).client).length === 1) reference.count(this.sent.get(name), arrival);
         else this.violations.push(`${name} was counted while its client was not in exactly one license`);
       }
       if (kind === "license" && Put) {

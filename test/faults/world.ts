@@ -79,7 +79,7 @@ export async function createWorld(endpoint: string, random: Random, unconditiona
   const senders = new Map<string, (call: () => Response) => Promise<Response>>();
 
   function startInstance(name: string) {
-    const instance = { isDead: false, handler: undefined };
+    const instance = { isDead: false, invokedAt: 0, now: () => clock.now(), handler: undefined };
     // A dead instance can only unwind: nothing that it does from then on reaches the outside.
     const unlessDead = (moment: string) => {
       instance.isDead ||= happens(`crash ${moment} a call`);
@@ -102,7 +102,7 @@ export async function createWorld(endpoint: string, random: Random, unconditiona
         const request = JSON.parse(body);
         return faulty(operation, request, async () => {
           const response = await send();
-          if (operation === "TransactWriteItems") witness.saw(request);
+          if (operation === "TransactWriteItems") witness.saw(request, name, instance.invokedAt);
           return response;
         });
       }),
@@ -145,6 +145,7 @@ export async function createWorld(endpoint: string, random: Random, unconditiona
       const pool = random.shuffled(idle.get(name) ?? []);
       const instance = pool.pop() ?? startInstance(name);
       idle.set(name, pool);
+      instance.invokedAt = instance.now();
       const result = await instance.handler(event, lambdaContext(name)).then(
         (value) => ({ value }),
         () => undefined,

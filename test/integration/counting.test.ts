@@ -44,7 +44,10 @@ test("totals and blocks do not depend on how a log is cut into batches", async (
         const blocks = (await stack.list("listBlocks")).map(({ used, version, message, ...block }) => block);
         return {
           blocks,
-          usage: [await stack.list("usage", { id: "one" }), await stack.list("usage", { id: "two" })],
+          usage: new Set([
+            ...(await stack.list("usage", { id: "one" })),
+            ...(await stack.list("usage", { id: "two" })),
+          ]),
           parked: (await stack.list("listParked")).map(({ id }) => id),
         };
       }
@@ -178,4 +181,35 @@ test("a sum's unusable field adds 0 and is a metric", async () => {
   const stack = await stackWith([acme({ meters: { out: { sum: "usage.out" } } })], { adapt });
   await stack.send(...["2.5", -1, "many", null, undefined].map((out) => event({ usage: { out } })));
   expect([(await stack.list("usage", { id: "acme" }))[0].used.out, unusable]).toEqual(["2.5", 2]);
+});
+
+test("a timestamp however far in the future counts on arrival", async () => {
+  const stack = await stackWith([acme()]);
+  const stamps = [1e19, 1e300, "20270105100000123456", "9".repeat(400), "9999-12-31"];
+  expect(await stack.send(...stamps.map((timestamp) => event({ timestamp })))).toMatchObject({ counted: 5 });
+  expect((await stack.totals())["license acme"]).toBe("5 in 5");
+});
+
+test("a value that cannot be stored is a lasting fault, and does not fail its neighbour in the transaction", async () => {
+  const { db } = await stackWith([]);
+  const results = await Promise.allSettled(
+    [1e300, 1].map((ttl) => db.write([{ at: keys.client(String(ttl)), put: { ttl } }])),
+  );
+  expect(results).toMatchObject([{ reason: { name: "UnreadableState" } }, { value: [] }]);
+});
+
+test("a streak that is added under a warm ingest is counted in arrival order", async () => {
+  const stack = await stackWith([acme()]);
+  await stack.send(event());
+  await stack.put(
+    acme({ meters: { run: { streak: { field: "status", in: [401] } } }, rules: [{ limits: [{ max: { run: 2 } }] }] }),
+  );
+  await stack.send(
+    ...[
+      ["a", 401],
+      ["c", 200],
+      ["b", 401],
+    ].map(([tokenId, status]) => event({ tokenId, status })),
+  );
+  expect([await stack.blocked(), (await stack.list("usage", { id: "acme" }))[0].used.run]).toEqual([[], "1"]);
 });

@@ -80,3 +80,14 @@ test("a flood of bad rows is kept in bundles, and none is lost", async () => {
   for await (const page of stack.api.pages("replay")) expect(page.parked).toBe(0);
   expect([(await stack.totals())["consumer desk"], await stack.list("listParked")]).toEqual(["10300 in 10300", []]);
 });
+
+test("a replayed event moves its token to another consumer only if no event has arrived after it", async () => {
+  const rules = [{ consumer: "bot", token: "*", limits: [{ max: { aToken: 1 } }] }];
+  const stack = await stackWith([acme({ rules })]);
+  await stack.send(event({ tokenId: "moved" }), event({ client: "desk", tokenId: "stayed" }));
+  await stack.runTo(NOW + 5000);
+  await stack.send(event({ client: "desk", tokenId: "moved" }), event({ tokenId: "stayed" }));
+  await stack.put({ ...withDesk, rules });
+  await stack.call("replay");
+  expect(await stack.blocked()).toEqual(["token stayed"]);
+});

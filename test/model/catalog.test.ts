@@ -86,6 +86,15 @@ describe("a catalog file", () => {
     expect([license.id, ...license.audience.clients]).toEqual(["007", "170000000000000001", "1.10"]);
   });
 
+  test("reads whole numbers that were saved with a point or as text", () => {
+    const catalog = (code, seconds, bits) =>
+      `licenses: [{ id: a, meters: { m: { count: { field: f, in: [${code}] } } }, rules: [{ limits: [{ interval: ${seconds}, per: { field: f, as: address, ipv4PrefixBits: ${bits} }, max: { m: 1 } }] }] }]`;
+    const [clean, saved] = [catalog(401, 60, 24), catalog("401.0", "60.0", '"24"')].map(
+      (text) => parse(text).licenses[0],
+    );
+    expect([saved.meters, saved.rules]).toEqual([clean.meters, clean.rules]);
+  });
+
   test("may share one list of limits among many rules", () => {
     const rules = range(500).map(
       (n) => `      - { token: t${n}, limits: ${n ? "*few" : "&few [{ max: { requests: 1 } }]"} }`,

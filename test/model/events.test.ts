@@ -16,6 +16,12 @@ test.each([
   ["arrays on two lines", '[{"a":1}]\n[{"b":2}]', ['{"a":1}', '{"b":2}']],
   ["an array with a broken row", '[\n{"a":1},\n{"b":oops},\n{"c":3}\n]', ['{"a":1}', '{"b":oops}', '{"c":3}']],
   ["an array that is cut off", '[{"a":1},{"b":"x,', ['{"a":1}', '{"b":"x,']],
+  ["an array whose row has lost its brace", '[\n{"a":1},\n{"b":2,\n{"c":3}\n]', ['{"a":1}', '{"b":2,', '{"c":3}']],
+  [
+    "an array that is cut off, then lines",
+    '[{"a":1},{"b":"x\n{"c":3}\n[{"d":4}]',
+    ['{"a":1}', '{"b":"x', '{"c":3}', '{"d":4}'],
+  ],
   ["a line that is cut off", '{"a":"x\n{"b":2}', ['{"a":"x', '{"b":2}']],
   ["text that is no JSON", "[INFO] up\nand running", ["[INFO] up\nand running"]],
   ["nothing", " [ ] \n", []],
