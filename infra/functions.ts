@@ -7,7 +7,7 @@ export interface FunctionSize {
 /** The stack deploys these sizes, and the local stack plays them. docs/deploy.md gives the reasons. */
 export const FUNCTIONS = {
   ingest: { timeoutSeconds: 300, memoryMb: 1769, batchSize: 1000 },
-  tmsCallback: { timeoutSeconds: 120, memoryMb: 1024, batchSize: 500 },
+  tmsCallback: { timeoutSeconds: 120, memoryMb: 1769, batchSize: 500 },
   deliverTms: { timeoutSeconds: 60, memoryMb: 512, batchSize: 500 },
   deliverMiddleware: { timeoutSeconds: 60, memoryMb: 1024, batchSize: 500 },
   sweep: { timeoutSeconds: 120, memoryMb: 1024 },

@@ -26,7 +26,7 @@ export async function readCatalog(file: string): Promise<CatalogFile> {
 export function parseCatalog(name: string, bytes: Buffer): CatalogFile {
   if (!isUtf8(bytes))
     throw new Error(`${name} is not UTF-8 text. Save it as UTF-8, or name a catalog in YAML or JSON.`);
-  const text = new TextDecoder().decode(bytes);
+  const text = new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
   if (!/licenses["']?\s*:/i.test(text))
     throw new Error(`${name} is not a catalog: that is YAML or JSON with a \`licenses\` list.`);
   const lineCounter = new LineCounter();

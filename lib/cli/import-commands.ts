@@ -50,7 +50,9 @@ async function sendFile(
       // It is awaited by the next flush.
       sending.catch(() => undefined);
     };
+    let isEmpty = true;
     for await (const row of readLog(file, kind)) {
+      isEmpty = false;
       const text = row.bytes.toString();
       const size = Buffer.byteLength(JSON.stringify(text));
       if (size > LIMITS.requestBytes - ENVELOPE_BYTES) {
@@ -64,6 +66,8 @@ async function sendFile(
       batch.push({ text, line: row.line });
       bytes += size;
     }
+    // A failed export must not pass for an audit that found nothing missing.
+    if (isEmpty) throw new Error(`${nameOf(file)} has no rows.`);
     await flush();
     await sending;
   });

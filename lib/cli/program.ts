@@ -51,6 +51,7 @@ export function createProgram(): Command {
     .addHelpText("after", "\nA FILE of - is standard input. Exit: 0 success, 1 refusal or failure, 2 wrong usage.")
     .configureHelp({ showGlobalOptions: true })
     .showHelpAfterError("Add --help to see how it is used.")
+    .helpCommand(false)
     .exitOverride();
 
   quota.commandsGroup("On this machine:");

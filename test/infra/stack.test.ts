@@ -1,0 +1,157 @@
+import { readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { parse } from "yaml";
+import { ALARMS } from "../../infra/alarms.ts";
+import { GRAPHS } from "../../infra/dashboard.ts";
+import { FUNCTION_NAMES } from "../../infra/functions.ts";
+import { PLACEHOLDERS, parametersSchema } from "../../infra/parameters.ts";
+import { RESOURCES, SETTINGS } from "../../infra/stack.ts";
+import { METRIC_NAMESPACE } from "../../lib/metrics.ts";
+import { readSettings } from "../../lib/settings.ts";
+import { acme, event, messages, NOW, perToken } from "../support/samples.ts";
+import { stackWith } from "../support/stack.ts";
+import { intercept } from "../support/wire.ts";
+
+const service = readFileSync("serverless.yml", "utf8");
+const { functions } = parse(service, { logLevel: "silent" });
+
+/** From AWS's documentation: each metric with the sets of dimensions that it is published under. */
+const AWS_METRICS = {
+  "AWS/Lambda": { names: ["Errors", "Duration", "IteratorAge"], dimensions: ["FunctionName"] },
+  "AWS/DynamoDB": {
+    names: ["ReadThrottleEvents", "WriteThrottleEvents"],
+    dimensions: ["TableName", "TableName,GlobalSecondaryIndexName"],
+  },
+  "AWS/ApiGateway": { names: ["5xx"], dimensions: ["ApiId"] },
+};
+
+/** Takes every function down each of its paths to the tables, and notes its calls and metrics. */
+async function exercise() {
+  const calls = [];
+  const emitted = new Set();
+  const adapt = (name, platform) => ({
+    ...platform,
+    telemetry: { ...platform.telemetry, metric: (metric) => emitted.add(metric) },
+    dynamo: intercept(platform.dynamo, ({ operation, body }, send) => {
+      const request = JSON.parse(body);
+      const note = (action, table, keys, index) =>
+        calls.push(...keys.map((pk) => ({ name, action, table: table.split("-").at(-1), pk, index })));
+      if (operation === "Query")
+        note(operation, request.TableName, [request.ExpressionAttributeValues[":pk"]?.S], request.IndexName);
+      for (const [table, { Keys }] of Object.entries(request.RequestItems ?? {}))
+        note(
+          operation,
+          table,
+          Keys.map(({ pk }) => pk.S),
+        );
+      for (const [kind, { TableName, Item, Key }] of (request.TransactItems ?? []).flatMap(Object.entries))
+        note(`${kind}Item`, TableName, [(Item ?? Key).pk.S]);
+      if (!["Query", "BatchGetItem", "TransactWriteItems"].includes(operation))
+        note(operation, request.TableName, [undefined]);
+      return send();
+    }),
+  });
+  const license = acme({
+    warnAt: [50],
+    consumers: [{ id: "bot" }, { id: "desk" }],
+    rules: [{ consumer: "bot", ...perToken({ aToken: 1 }, { interval: 10 }) }],
+  });
+  const stack = await stackWith([license], { adapt });
+  const large = "x".repeat(5000);
+  await stack.send(event({ tokenId: "t" }), event({ tokenId: "u" }), large);
+  await stack.send(event({ client: "desk", tokenId: "t" }));
+  await stack.report(
+    { uuid: "r", status: "BLOCKED", reason: "Leaked" },
+    { uuid: "r", status: "ACTIVE", reason: "Quota" },
+    large,
+  );
+  await stack.runTo(NOW + 10_000);
+  await stack.ingest(messages([event({ tokenId: "v" }), event({ tokenId: ".." })]));
+  await stack.runTo(NOW + 15_000);
+  await stack.sweep(["tms", "middleware", "watch"]);
+  for (const receiver of ["tms", "middleware"]) {
+    await stack.call("setDelivery", { params: { receiver }, body: { paused: false } });
+    await stack.call("resync", { params: { receiver } });
+  }
+  await stack.put({ ...license, quotas: [] });
+  for (const name of ["status", "replay", "listBlocks"]) await stack.call(name);
+  await stack.call("discard", { params: { id: (await stack.list("listParked"))[0].id } });
+  await stack.db.write([{ at: { table: "ledger", pk: "license#acme", sk: "-" }, put: { version: "unreadable" } }]);
+  await stack.send(event());
+  return { calls, emitted };
+}
+
+function allows({ Action, Resource, Condition }, { action, table, pk, index }) {
+  const arn = { "Fn::GetAtt": [`${table === "ledger" ? "Ledger" : "Blocks"}Table`, "Arn"] };
+  const resource = index ? { "Fn::Join": ["", [arn, `/index/${index}`]] } : arn;
+  const partitions = Condition?.["ForAllValues:StringLike"]?.["dynamodb:LeadingKeys"] ?? ["*"];
+  const matches = (pattern) => (pattern.endsWith("*") ? (pk ?? "").startsWith(pattern.slice(0, -1)) : pk === pattern);
+  return (
+    Action.includes(`dynamodb:${action}`) &&
+    JSON.stringify(Resource) === JSON.stringify(resource) &&
+    partitions.some(matches)
+  );
+}
+
+const statementsOf = (name) =>
+  RESOURCES.Resources[functions[name].role].Properties.Policies[0].PolicyDocument.Statement;
+
+test("each role allows the calls that its function makes", async () => {
+  const { calls } = await exercise();
+  expect(new Set(calls.map(({ name }) => name))).toEqual(new Set(FUNCTION_NAMES));
+  expect(
+    calls.filter((call) => !statementsOf(call.name).some((statement) => statement.Action && allows(statement, call))),
+  ).toEqual([]);
+});
+
+test("only the functions that need a secret can read it, and delivery cannot read a parked row", () => {
+  const readers = (secret) => FUNCTION_NAMES.filter((name) => JSON.stringify(statementsOf(name)).includes(secret));
+  expect(readers("tmsSecretArn")).toEqual(["deliverTms", "sweep"]);
+  expect(readers("brokerSecretArn")).toEqual(["ingest", "tmsCallback", "deliverMiddleware", "sweep"]);
+  const readParked = { action: "BatchGetItem", table: "ledger", pk: "parked" };
+  expect(
+    ["deliverTms", "deliverMiddleware"]
+      .flatMap(statementsOf)
+      .filter((statement) => statement.Action && allows(statement, readParked)),
+  ).toEqual([]);
+});
+
+test("every alarm and graph watches a metric that the code or AWS emits", async () => {
+  const { emitted } = await exercise();
+  // A receiver's failures are emitted in the handlers' tests.
+  const known = { ...AWS_METRICS, [METRIC_NAMESPACE]: { names: [...emitted, "TmsFailures"], dimensions: ["service"] } };
+  for (const { namespace, name, dimensions } of [
+    ...ALARMS.map(({ metric }) => metric),
+    ...Object.values(GRAPHS).flat(),
+  ]) {
+    expect(known[namespace].names).toContain(name);
+    expect(known[namespace].dimensions).toContain(Object.keys(dimensions).join());
+    if (dimensions.service) expect(service).toContain(`POWERTOOLS_SERVICE_NAME: ${dimensions.service}\n`);
+  }
+});
+
+test("every alarm links to an entry of the runbook", () => {
+  const entries = [...readFileSync("docs/runbook.md", "utf8").matchAll(/^### (.*)$/gm)].map(([, title]) =>
+    title.toLowerCase().replaceAll(" ", "-"),
+  );
+  expect(new Set(entries)).toEqual(new Set(ALARMS.map(({ runbook }) => runbook)));
+});
+
+test("every route needs IAM, and the gateway's policy allows only checks and blocks", () => {
+  expect(new Set(SETTINGS.apiEvents.map(({ httpApi }) => httpApi.authorizer.type))).toEqual(new Set(["aws_iam"]));
+  const [{ Resource }] = RESOURCES.Resources.GatewayPolicy.Properties.PolicyDocument.Statement;
+  expect(Resource.map((arn) => arn["Fn::Join"][1].at(-1))).toEqual(
+    ["POST/v1/check", "GET/v1/blocks", "GET/v1/blocks/clients"].map((route) => `/$default/${route}`),
+  );
+});
+
+test.each(Object.keys(PLACEHOLDERS))(
+  "a deploy without %s stops with its name, from npm or from the framework alone",
+  (name) => {
+    expect(() => readSettings(parametersSchema, { ...PLACEHOLDERS, [name]: "" })).toThrow(
+      `Bad settings. ${name}: is required`,
+    );
+    expect(service).toContain(`\${env:${name}}`);
+    expect(readFileSync("docs/deploy.md", "utf8")).toContain(`\`${name}\``);
+  },
+);

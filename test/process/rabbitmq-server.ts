@@ -1,0 +1,69 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { vi } from "vitest";
+import { listen } from "../../lib/local/listen.ts";
+import { withChannel } from "../../lib/receivers/broker.ts";
+
+async function freePort() {
+  const probe = createServer();
+  const { port } = new URL(await listen(probe, 0));
+  await once(probe.close(), "close");
+  return port;
+}
+
+/** A broker of our own, on loopback, that a test may kill or freeze. `script` is PREFIX/lib/rabbitmq/(s)bin/rabbitmq-server. */
+export async function startRabbitMq(script: string) {
+  const home = mkdtempSync(join(tmpdir(), "quota-rabbitmq-"));
+  const [port, distributionPort, epmdPort] = [await freePort(), await freePort(), await freePort()];
+  writeFileSync(
+    join(home, "rabbitmq.conf"),
+    `listeners.tcp.1 = 127.0.0.1:${port}\ndistribution.listener.interface = 127.0.0.1\n`,
+  );
+  writeFileSync(join(home, "plugins"), "[].");
+  const env = {
+    PATH: `${resolve(script, "../../../../bin")}:${process.env.PATH}`,
+    HOME: home,
+    ERL_EPMD_PORT: epmdPort,
+    RABBITMQ_NODENAME: `quota-${port}@localhost`,
+    RABBITMQ_DIST_PORT: distributionPort,
+    RABBITMQ_CONF_ENV_FILE: join(home, "none"),
+    RABBITMQ_CONFIG_FILE: join(home, "rabbitmq.conf"),
+    RABBITMQ_ENABLED_PLUGINS_FILE: join(home, "plugins"),
+    RABBITMQ_MNESIA_BASE: join(home, "data"),
+    RABBITMQ_LOG_BASE: join(home, "log"),
+  };
+  const url = `amqp://guest:guest@127.0.0.1:${port}`;
+  // Erlang would otherwise start one that outlives us.
+  const epmd = spawn("epmd", ["-port", epmdPort, "-address", "127.0.0.1"], { env, stdio: "ignore" });
+  const launch = () => spawn(script, [], { env, cwd: home, stdio: "ignore", detached: true });
+  const ready = () =>
+    vi.waitFor(() => withChannel(url, async ({ connection }) => connection.serverProperties.version), {
+      timeout: 120_000,
+      interval: 250,
+    });
+  let server = launch();
+  const signal = (name: string) => process.kill(-server.pid, name);
+  async function kill() {
+    signal("SIGKILL");
+    await once(server, "close");
+  }
+  return {
+    url,
+    version: await ready(),
+    signal,
+    async restart() {
+      await kill();
+      server = launch();
+      await ready();
+    },
+    async stop() {
+      await kill();
+      epmd.kill();
+      rmSync(home, { recursive: true, force: true, maxRetries: 5 });
+    },
+  };
+}
