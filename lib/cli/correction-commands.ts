@@ -1,4 +1,5 @@
 import type { ApiClient } from "../api/client.ts";
+import { signedSchema } from "../model/amount.ts";
 import { compileLicense } from "../model/license.ts";
 import { type Scope, withKey } from "../model/scope.ts";
 import { timeSchema } from "../model/time.ts";
@@ -48,6 +49,7 @@ export async function adjust(
   aToken: string,
 ): Promise<void> {
   const { id, token: tokenId, nexus, note, timestamp } = options;
+  option("aToken", signedSchema, aToken);
   option("--timestamp", timeOption, timestamp);
   const result = await connect(options).call("adjust", {
     body: { id, client, tokenId, nexus, aToken, note, timestamp },

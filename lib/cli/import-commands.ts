@@ -82,12 +82,13 @@ export async function ingest(
   const params = { dryRun, timeField, timezone: option("--timezone", zoneSchema.optional(), options.timezone) };
   const api = connect(options);
   const clients = new Map<string, { events: number; aToken: bigint }>();
-  let [events, duplicates] = [0, 0];
+  let [events, duplicates, inFuture] = [0, 0, 0];
   let range: string[] = [];
   const rejected = await sendFile(file, USAGE_LOG, async (rows) => {
     const result = await api.call("ingest", { params, body: { rows } });
     events += result.counted;
     duplicates += result.duplicates;
+    inFuture += result.inFuture;
     range = [range[0], range.at(-1), result.first, result.last].filter((time) => typeof time === "string").sort();
     for (const each of result.countedByClient) {
       const sum = clients.get(each.client) ?? { events: 0, aToken: 0n };
@@ -106,9 +107,11 @@ export async function ingest(
   }));
   show(
     options,
-    { dryRun, [dryRun ? "missing" : "counted"]: events, duplicates, rejected, first, last, byClient },
+    { dryRun, [dryRun ? "missing" : "counted"]: events, duplicates, rejected, inFuture, first, last, byClient },
     () => {
       if (first) print(`The log runs from ${moment(first)} to ${moment(last)}.`);
+      if (inFuture > 0)
+        print(`Stamped in the future, so taken as of now: ${counted(inFuture, "row")}. Is --timezone right?`, "yellow");
       const outcome = `${counted(events, "event")} ${dryRun ? "missing" : "counted"}`;
       print(
         `${outcome}, ${duplicates.toLocaleString("en-US")} counted before, ${counted(rejected.count, "bad row")}.`,

@@ -69,6 +69,8 @@ export async function discard(options: Selection, ids: string[]): Promise<void> 
     throw new WrongUsage("Name the rows to discard, or give --reason, but not both.");
   const api = connect(options);
   const discarded = await withProgress("Discarding", async () => {
+    // A wrong id must stop the command before anything is deleted.
+    await pMap(ids, (id) => api.call("showParked", { params: { id } }), { concurrency: 16 });
     const rows = reason ? await allItems(api.pages("listParked")) : [];
     const chosen = new Set([...ids, ...rows.filter((row) => row.reason === reason).map((row) => row.id)]);
     return pMap(chosen, async (id) => (await api.call("discard", { params: { id } })).id, { concurrency: 16 });

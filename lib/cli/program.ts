@@ -1,3 +1,4 @@
+import { createRequire } from "node:module";
 import { Argument, Command, Option } from "commander";
 
 // Only what `--help` needs is loaded here. Each command loads its own code when it runs.
@@ -46,6 +47,7 @@ function withScope(command: Command): Command {
 export function createProgram(): Command {
   const quota = new Command("quota")
     .description("Quotas for an LLM gateway: count each usage event once, and block whoever reaches a limit.")
+    .version(createRequire(import.meta.url)("quota-from-queue/package.json").version)
     .option("--url <url>", `the API (default: QUOTA_URL, or a quota dev on port ${DEV_PORT})`)
     .option("--json", "print JSON")
     .addHelpText("after", "\nA FILE of - is standard input. Exit: 0 success, 1 refusal or failure, 2 wrong usage.")

@@ -5,7 +5,7 @@ import type { HistoryEntry } from "../model/history.ts";
 import { describeScope } from "../model/scope.ts";
 import type { Explanation, TokenState, Usage } from "../service/views.ts";
 import { connect } from "./connect.ts";
-import { nameAndValue, option } from "./failure.ts";
+import { nameAndValue, option, WrongUsage } from "./failure.ts";
 import { print, printTable, show, withProgress } from "./output.ts";
 import type { GlobalOptions } from "./program.ts";
 import { amount, bar, blockInBrief, LIMIT_COLUMNS, moment, rowsPerLimit } from "./words.ts";
@@ -84,6 +84,8 @@ export async function check(
   client: string,
 ): Promise<void> {
   const fields = Object.fromEntries((options.field ?? []).map((text) => nameAndValue("--field", text)));
+  if (["client", "tokenId", "nexus"].some((name) => name in fields))
+    throw new WrongUsage("--field: is for fields other than the client, token and nexus");
   const explanation = await connect(options).call("explain", {
     body: { client, tokenId: options.token, nexus: options.nexus, ...fields },
   });
@@ -127,7 +129,7 @@ function describeToken({
     revoked && "the token is revoked, so we do not write to it",
     lastDelivery &&
       `we sent ${lastDelivery.status} at ${moment(lastDelivery.at)}${lastDelivery.found ? "" : ", and it does not know the token"}`,
-    undeliveredSince && `${wanted} has been waiting since ${moment(undeliveredSince)}`,
+    !revoked && undeliveredSince && `${wanted} has been waiting since ${moment(undeliveredSince)}`,
     lastError && `the last attempt failed: ${lastError.message}`,
   ];
   return `${facts.filter(Boolean).join("; ")}.`;

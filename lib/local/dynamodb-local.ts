@@ -56,17 +56,18 @@ export async function startDynamoDbLocal(): Promise<Running> {
   child.stderr.on("data", (chunk) => {
     errors = `${errors}${chunk}`.slice(-2000);
   });
-  const kill = (): boolean => child.kill("SIGKILL");
-  process.once("exit", kill);
+  // Its input closes however we end, even by `kill -9`, which no exit hook would see.
+  const orphanKiller = `process.stdin.on("close", () => process.kill(${child.pid}, "SIGKILL")).resume()`;
+  const watchdog = spawn(process.execPath, ["-e", orphanKiller], { stdio: ["pipe", "ignore", "ignore"] });
   let ended = false;
   const closed = once(child, "close")
     .catch(() => undefined)
     .then(() => {
       ended = true;
-      process.off("exit", kill);
+      watchdog.kill("SIGKILL");
     });
   const stop = (): Promise<void> => {
-    kill();
+    child.kill("SIGKILL");
     return closed;
   };
   for (const giveUpAt = Date.now() + START_TIMEOUT_MS; !ended && Date.now() < giveUpAt; await setTimeout(50)) {

@@ -7,6 +7,7 @@ import { readFields } from "../model/event.ts";
 import { fieldOf } from "../model/fields.ts";
 import type { License } from "../model/license.ts";
 import { timeSchema } from "../model/time.ts";
+import { windowAt } from "../model/window.ts";
 import type { ParkedRow, Usage } from "../service/views.ts";
 import { type Environment, eventSettings, readSettings } from "../settings.ts";
 import type { Message } from "./invoke.ts";
@@ -42,6 +43,7 @@ export async function simulate(options: SimulationOptions): Promise<Simulation> 
   const totals = { counted: 0, duplicates: 0 };
   let run: { stack: SteppedStack; from: number } | undefined;
   let latest = Number.NEGATIVE_INFINITY;
+  let batchEnd = Number.NEGATIVE_INFINITY;
   let batch: Message[] = [];
   let batchBytes = 0;
   let seen = 0;
@@ -69,10 +71,10 @@ export async function simulate(options: SimulationOptions): Promise<Simulation> 
     for await (const content of options.rows) {
       const at = stamp.safeParse(fieldOf(readFields(content) ?? {}, EVENT_TIME_FIELD)).data;
       if (at !== undefined && at > latest && at <= LAST_START_MS) {
-        const isNewStep = Math.floor(at / options.stepMs) > Math.floor(latest / options.stepMs);
         if (!run) await start(at);
-        else if (isNewStep || at >= (run.stack.nextDue() ?? Number.POSITIVE_INFINITY)) await flush(run.stack);
+        else if (at >= Math.min(batchEnd, run.stack.nextDue() ?? batchEnd)) await flush(run.stack);
         latest = at;
+        if (at >= batchEnd) batchEnd = endOfBatch(options, at);
       }
       seen++;
       batchBytes += content.length;
@@ -87,6 +89,14 @@ export async function simulate(options: SimulationOptions): Promise<Simulation> 
   } finally {
     await run?.stack.close();
   }
+}
+
+/** The end of the step, or of a window before it: a batch that outlasted a window would raise none of its blocks. */
+function endOfBatch({ stepMs, licenses }: SimulationOptions, at: number): number {
+  const ends = licenses.flatMap(({ intervals, timezone }) =>
+    intervals.map((each) => windowAt(each, timezone, at).until),
+  );
+  return ends.reduce((first, end) => Math.min(first, end), (Math.floor(at / stepMs) + 1) * stepMs);
 }
 
 /** A later stamp is no time that the clock could follow, and its event counts on arrival. */

@@ -60,6 +60,9 @@ export function bindQueues(url: string, bindings: Binding[]): Promise<void> {
 /** The queues stay, with whatever is in them. */
 export function unbindQueues(url: string, bindings: Binding[]): Promise<void> {
   return withChannel(url, async (channel) => {
+    // The broker is content to unbind what does not exist, and a wrong name must not look like success.
+    for (const { queue, exchange } of bindings)
+      await channel.checkQueue(queue).then(() => channel.checkExchange(exchange));
     for (const { queue, exchange, routingKey } of bindings) await channel.unbindQueue(queue, exchange, routingKey);
   });
 }

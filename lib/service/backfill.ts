@@ -22,13 +22,14 @@ export async function backfill(
     rows.map((row) => ({ bytes: Buffer.from(row), arrivedAt })),
     options,
   );
-  const times = results.flatMap(({ event }) => event?.at ?? []);
+  const times = results.flatMap(({ event }) => event?.stampedAt ?? []);
   const counted = results.flatMap(({ event, outcome }) => (event && outcome === "counted" ? [event] : []));
   const rejected = rejectedOf(results.map(({ outcome }) => (typeof outcome === "string" ? undefined : outcome)));
   return {
     counted: counted.length,
     duplicates: results.length - counted.length - rejected.length,
     rejected,
+    inFuture: times.filter((at) => at > arrivedAt).length,
     first: times.length > 0 ? iso(Math.min(...times)) : null,
     last: times.length > 0 ? iso(Math.max(...times)) : null,
     countedByClient: [...groupBy(counted, (event) => event.client)].map(([client, events]) => ({

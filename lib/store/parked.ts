@@ -43,9 +43,10 @@ export async function park(db: Database, { row, ...parking }: Parking): Promise<
   const id = parkedId(parking.source, row);
   const at = keys.parked(id);
   const { reason, detail } = parking;
-  const known = await readParked(db, id);
+  // Not parsed: even an item that we cannot read must not jam the queue.
+  const known = await db.get(at);
   if (known?.reason === reason && known.detail === detail) return;
-  if (known && (await db.tryWrite({ at, edit: { set: { reason, detail } }, when: ["id", id] }))) return;
+  if (known && (await db.tryWrite({ at, edit: { set: { reason, detail }, exists: true }, when: ["id", id] }))) return;
   const content = row.length <= INLINE_BYTES ? row : await putBlob(db, row);
   const isNew = await db.tryWrite({ at, put: { ...parking, id, bytes: row.length, content }, when: IS_NEW });
   if (!isNew && "blob" in content) await deleteBlob(db, content);

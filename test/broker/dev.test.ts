@@ -105,6 +105,7 @@ describe.skipIf(!inject("amqpUrl"))("quota dev on RabbitMQ", () => {
     expect(await quota(["broker", "unbind"], { env })).toMatchObject({ code: 0 });
     await report({ uuid: "after" });
     await expect.poll(async () => [await depth(names.tms.queue), await depth(theirs)]).toEqual([1, 2]);
+    expect(await quota(["broker", "unbind", "--stage", `${env.STAGE}-typo`], { env })).toMatchObject({ code: 1 });
     const missing = await quota(["broker", "setup"], { env: { ...env, TMS_EXCHANGE: `x.${env.STAGE}.typo` } });
     expect(missing).toMatchObject({ code: 1, stderr: expect.stringContaining(`no exchange 'x.${env.STAGE}.typo'`) });
   });

@@ -1,4 +1,6 @@
+import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { signedFetch } from "../../lib/cli/connect.ts";
@@ -21,6 +23,29 @@ test("npm start tells the story that the README shows", async () => {
   expect(stdout.split("\n")).toEqual(expect.arrayContaining(shown));
 });
 
+test("a step longer than a window loses none of its blocks", async () => {
+  const args = ["simulate", "test/scenarios/intervals/catalog.json", "test/scenarios/intervals/events.jsonl", "--json"];
+  const calls = async (step) =>
+    JSON.parse((await quota([...args, "--step", step])).stdout).tms.map(({ token, status }) => [token, status]);
+  expect(await calls("86400")).toEqual(await calls("1"));
+});
+
+test("DynamoDB Local does not outlive a kill -9 of the process that started it", async () => {
+  const script = `const { startDynamoDbLocal } = await import("./dist/lib/local/dynamodb-local.js");
+    console.log((await startDynamoDbLocal()).endpoint);`;
+  const child = spawn(process.execPath, ["--input-type=module", "-e", script]);
+  const endpoint = String(await once(child.stdout, "data")).trim();
+  child.kill("SIGKILL");
+  await expect
+    .poll(() =>
+      fetch(endpoint).then(
+        () => "answers",
+        () => "gone",
+      ),
+    )
+    .toBe("gone");
+});
+
 test("without Java, simulate says what to install", async () => {
   const result = await quota(["simulate", "docs/examples/catalog.yaml", "docs/examples/events.jsonl"], {
     env: { PATH: "" },
@@ -33,6 +58,8 @@ test.each([
   [["usage"], 2, "missing required argument"],
   [["simulate", "a", "b", "--until", "01/02/2027"], 2, "--until: must be a time"],
   [["status", "--url", "http://quota.invalid"], 2, "must start with https://"],
+  [["adjust", "bot", "abc", "--id", "a", "--note", "n"], 2, "aToken: must be a number"],
+  [["check", "bot", "--field", "client=other"], 2, "--field"],
   [["parked", "discard"], 2, "Name the rows"],
   [["status", "--url", "http://127.0.0.1:2"], 1, "Start `quota dev`"],
   [["validate", "missing.yaml"], 1, "Cannot read missing.yaml: no such file"],
@@ -116,6 +143,10 @@ describe("against quota dev", () => {
       byClient: [{ aToken: "5" }],
       first: iso(Date.parse(timestamp)),
     });
+    expect(await ingest(jsonLines([event({ timestamp: "2119-01-01" })]), " --dry-run")).toMatchObject({
+      inFuture: 1,
+      last: "2119-01-01T00:00:00.000Z",
+    });
     expect(await dev.used()).toBeUndefined();
     expect(await ingest(`\uFEFF\r\n${jsonLines(rows).replaceAll("\n", "\r\n\r\n")}`)).toMatchObject({
       counted: 2,
@@ -137,6 +168,7 @@ describe("against quota dev", () => {
     const { id } = (await list()).find(({ reason }) => reason === "unknown-client");
     expect((await dev.run(`parked show ${id}`)).stdout).toMatch(/client +"desk".*prompt +\(hidden\)/s);
     expect((await dev.run(`parked show ${id} --reveal`)).stdout).toBe(row);
+    expect(await dev.run(`parked discard ${id} typo`)).toMatchObject({ code: 1 });
     await dev.put({ ...license, consumers: [{ id: "desk" }] });
     expect((await dev.run("parked replay")).stdout).toBe("1 event counted, 0 counted before, 1 still parked.\n");
     expect((await dev.run("parked discard --reason malformed")).stdout).toBe("Discarded 1 row.\n");

@@ -8,6 +8,7 @@ const { values } = parseArgs({
   options: { from: { type: "string", default: "1" }, seeds: { type: "string", default: "1000" } },
 });
 const [from, seeds] = [Number(values.from), Number(values.seeds)];
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
 const dynamo = await startDynamoDbLocal();
 const totals = { events: 0, blocks: 0, failed: 0 };
 const struck = {};
