@@ -1,5 +1,6 @@
-import * as z from "zod";
+import type * as z from "zod";
 import { type Amount, amountSchema } from "./amount.ts";
+import { type Call, callSchema } from "./call.ts";
 import { digest } from "./digest.ts";
 import { type Fields, faultsOf, fieldOf, idSchema, isFields, orNone } from "./fields.ts";
 import { parseJson } from "./json.ts";
@@ -14,10 +15,6 @@ export interface Rejection {
   reason: ParkReason;
   detail: string;
 }
-
-/** The fields that place a call in its scopes. */
-export const callSchema = z.object({ client: idSchema, tokenId: orNone(idSchema), nexus: orNone(idSchema) });
-export type Call = z.output<typeof callSchema>;
 
 export interface UsageEvent extends Call {
   uuid: string;

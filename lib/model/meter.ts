@@ -1,6 +1,5 @@
 import * as z from "zod";
 import { type Amount, ONE, parseAmount, parseSigned, signedSchema } from "./amount.ts";
-import type { UsageEvent } from "./event.ts";
 import { type Fields, fieldOf, textSchema, valueText } from "./fields.ts";
 import { LIMITS } from "./limits.ts";
 
@@ -49,7 +48,7 @@ export interface Measurement {
 }
 
 /** What one event does to each meter. */
-export function measure(meters: Map<string, Meter>, { aToken, fields }: UsageEvent): Measurement {
+export function measure(meters: Map<string, Meter>, aToken: Amount, fields: Fields): Measurement {
   const adds: Measurement["adds"] = [
     ["aToken", aToken],
     ["requests", ONE],

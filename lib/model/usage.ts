@@ -1,8 +1,9 @@
 import { type Amount, formatAmount } from "./amount.ts";
 import { intervalSpan, type Span, spanForUsage } from "./books.ts";
+import type { Call } from "./call.ts";
 import { decide } from "./decide.ts";
 import type { Draft } from "./draft.ts";
-import type { Call, UsageEvent } from "./event.ts";
+import type { UsageEvent } from "./event.ts";
 import { keyValue } from "./key.ts";
 import { type License, place } from "./license.ts";
 import { type Measurement, measure } from "./meter.ts";
@@ -56,7 +57,7 @@ export function countEvents(
     previous = event;
     const expiresAt = Math.max(draft.now, event.stampedAt ?? 0) + rememberMs;
     draft.markers.push({ kind: "event", id: event.uuid, fingerprint: event.fingerprint, expiresAt });
-    const measurement = measure(license.meters, event);
+    const measurement = measure(license.meters, event.aToken, event.fields);
     for (const scope of addEvent(draft, event, measurement, isReplay)) touched.set(scopeKey(scope), scope);
     result.unusableFields += measurement.unusableFields;
     result.taken++;

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { Block } from "../model/block.ts";
-import type { Call } from "../model/event.ts";
+import type { Call } from "../model/call.ts";
 import type { Fields } from "../model/fields.ts";
 import { keyValue } from "../model/key.ts";
 import { type License, place, withClients } from "../model/license.ts";

@@ -1,7 +1,8 @@
 import * as z from "zod";
 import { signedSchema } from "../model/amount.ts";
 import { blockSchema, intervalName } from "../model/block.ts";
-import { callSchema, PARK_REASONS } from "../model/event.ts";
+import { callSchema } from "../model/call.ts";
+import { PARK_REASONS } from "../model/event.ts";
 import { idSchema, orNone, textSchema } from "../model/fields.ts";
 import { LIMITS } from "../model/limits.ts";
 import { scopeSchema } from "../model/scope.ts";

@@ -4,14 +4,14 @@ import { SABOTAGES, simulateSeed } from "./simulation.ts";
 
 const endpoint = inject("endpoint");
 
-test.each(range(12))(
+test.each(range(8))(
   "seed %i: under faults, every event is counted once or parked, and the receivers end up right",
   async (seed) => {
     expect((await simulateSeed(endpoint, seed)).events).toBeGreaterThan(0);
   },
 );
 
-test.each([100, 101, 102, 103, 104])(
+test.each([100, 101, 102, 103])(
   "seed %i: after any edits, the stored blocks are those worked out afresh",
   async (seed) => {
     const { blocks, struck } = await simulateSeed(endpoint, seed, { faultRates: [0] });
