@@ -41,7 +41,10 @@ process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
 console.log(
   `DynamoDB Local, Node ${process.version}, ${cpus().length} × ${cpus()[0].model}. Figures in threes are ours / A / B.`,
 );
-const dynamo = await startDynamoDbLocal();
-await warmUp(dynamo.endpoint);
-for (const name of names) console.log(`${name}: ${await BENCHMARKS[name](dynamo.endpoint, Number(values.seed))}`);
-await dynamo.stop();
+for (const name of names) {
+  // DynamoDB Local slows each write to a stream by the records of earlier streams, so each gets a new one.
+  const dynamo = await startDynamoDbLocal();
+  if (name !== "gate" && name !== "startup") await warmUp(dynamo.endpoint);
+  console.log(`${name}: ${await BENCHMARKS[name](dynamo.endpoint, Number(values.seed))}`);
+  await dynamo.stop();
+}

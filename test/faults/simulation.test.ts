@@ -1,8 +1,7 @@
-import { describe, expect, inject, test } from "vitest";
+import { describe, expect, test } from "vitest";
+import { endpoint } from "../support/dynamo.ts";
 import { range } from "../support/random.ts";
 import { SABOTAGES, simulateSeed } from "./simulation.ts";
-
-const endpoint = inject("endpoint");
 
 test.each(range(8))(
   "seed %i: under faults, every event is counted once or parked, and the receivers end up right",

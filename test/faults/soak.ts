@@ -9,7 +9,7 @@ const { values } = parseArgs({
 });
 const [from, seeds] = [Number(values.from), Number(values.seeds)];
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
-const dynamo = await startDynamoDbLocal();
+let dynamo = await startDynamoDbLocal();
 const totals = { events: 0, blocks: 0, failed: 0 };
 const struck = {};
 for (let seed = from; seed < from + seeds; seed++) {
@@ -22,6 +22,8 @@ for (let seed = from; seed < from + seeds; seed++) {
     totals.failed++;
     console.error(`Seed ${seed} failed. Repeat it with: npm run soak -- --from ${seed} --seeds 1\n`, error);
   }
+  // DynamoDB Local slows each write to a stream by the records of earlier streams.
+  if ((seed - from) % 25 === 24) dynamo = await dynamo.stop().then(startDynamoDbLocal);
   if ((seed - from) % 100 === 99) console.log(`${seed - from + 1} seeds done`);
 }
 await dynamo.stop();

@@ -1,9 +1,10 @@
 import { execFile } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { promisify } from "node:util";
-import { expect, inject, test } from "vitest";
+import { expect, test } from "vitest";
 import { FUNCTIONS } from "../../infra/functions.ts";
 import { rabbitMqEvent } from "../../lib/local/invoke.ts";
+import { endpoint } from "../support/dynamo.ts";
 import { range } from "../support/random.ts";
 import { acme, event, messages } from "../support/samples.ts";
 import { stackWith } from "../support/stack.ts";
@@ -53,7 +54,7 @@ test.each([
   const { STAGE } = await stackWith([acme()]);
   const env = {
     ...process.env,
-    AWS_ENDPOINT_URL: inject("endpoint"),
+    AWS_ENDPOINT_URL: endpoint,
     LEDGER_TABLE: `quota-${STAGE}-ledger`,
     BLOCKS_TABLE: `quota-${STAGE}-blocks`,
   };

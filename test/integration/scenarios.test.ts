@@ -1,10 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
-import { expect, inject, test } from "vitest";
+import { expect, test } from "vitest";
 import { readCatalog } from "../../lib/cli/catalog-file.ts";
 import { simulate } from "../../lib/local/simulate.ts";
 import { groupBy } from "../../lib/model/group.ts";
 import { splitRows } from "../../lib/model/json.ts";
+import { endpoint } from "../support/dynamo.ts";
 
 const second = (time) => time?.replace(".000Z", "Z") ?? "null";
 const state = (block) => (block ? `${block.action}, ${block.reason}, until ${second(block.until)}` : "lifted");
@@ -59,7 +60,7 @@ test.each(readdirSync("test/scenarios"))("scenario %s", async (name) => {
   const file = (part) => `test/scenarios/${name}/${part}`;
   const { until, result } = JSON.parse(readFileSync(file("expected.json"), "utf8"));
   const simulation = await simulate({
-    endpoint: inject("endpoint"),
+    endpoint,
     environment: { STAGE: randomUUID(), LOG_LEVEL: "SILENT" },
     licenses: (await readCatalog(file("catalog.json"))).licenses,
     rows: splitRows(readFileSync(file("events.jsonl"))),

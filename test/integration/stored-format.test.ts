@@ -1,17 +1,18 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { PutItemCommand, ScanCommand } from "@aws-sdk/client-dynamodb";
-import { expect, inject, test } from "vitest";
+import { expect, test } from "vitest";
 import { localClient } from "../../lib/local/dynamodb-local.ts";
 import { FORMAT } from "../../lib/store/faults.ts";
 import { keys } from "../../lib/store/keys.ts";
+import { endpoint } from "../support/dynamo.ts";
 import { acme, event, jsonLines, messages, NOW, perToken, YEAR } from "../support/samples.ts";
 import { stackWith } from "../support/stack.ts";
 
 // A dump is written once, by the release that brings in its format. Every later release must open all of them.
 
 const dumpOf = (format) => `test/fixtures/format-${format}.jsonl`;
-const client = localClient(inject("endpoint"));
+const client = localClient(endpoint);
 const counted = event({
   uuid: "e",
   tokenId: "t",

@@ -7,6 +7,7 @@ import { withChannel } from "../../lib/receivers/broker.ts";
 import { Database } from "../../lib/store/database.ts";
 import { keys } from "../../lib/store/keys.ts";
 import { ownTopology } from "../support/broker.ts";
+import { endpoint } from "../support/dynamo.ts";
 import { range, seeded } from "../support/random.ts";
 import { acme, CENTURY, event, perToken } from "../support/samples.ts";
 import { service } from "../support/service.ts";
@@ -60,7 +61,7 @@ describe.skipIf(servers.length === 0).each(servers.length > 0 ? servers : ["no b
       const proxy = createServer((incoming, outgoing) => {
         if (refusing) return void outgoing.writeHead(400).end('{"__type":"AccessDeniedException"}');
         incoming.pipe(
-          request(inject("endpoint"), { method: "POST", headers: incoming.headers }, (answer) =>
+          request(endpoint, { method: "POST", headers: incoming.headers }, (answer) =>
             answer.pipe(outgoing.writeHead(answer.statusCode, answer.headers)),
           ),
         );
@@ -130,7 +131,7 @@ describe.skipIf(servers.length === 0).each(servers.length > 0 ? servers : ["no b
         { ...license, id: "broken", consumers: [{ id: "rival" }] },
       );
       const tables = { ledger: `quota-${broker.env.STAGE}-ledger`, blocks: `quota-${broker.env.STAGE}-blocks` };
-      await new Database(localClient(inject("endpoint")), tables, systemClock).write([
+      await new Database(localClient(endpoint), tables, systemClock).write([
         { at: keys.head("broken"), put: { version: "unreadable" } },
       ]);
       for (const _ of range(5)) await broker.publish(event({ client: "rival" }), ...range(4000).map(() => event()));

@@ -1,11 +1,10 @@
-import { startDynamoDbLocal } from "../../lib/local/dynamodb-local.ts";
 import { isLoopback } from "../../lib/loopback.ts";
 import { withChannel } from "../../lib/receivers/broker.ts";
 
 const HOW_TO_GET_ONE =
   "Start one (apt install rabbitmq-server, or docker run -p 5672:5672 rabbitmq:4), or set AMQP_URL.";
 
-/** One DynamoDB Local for all tests, each of which makes tables of its own, and a look at what else is there. */
+/** Finds out which brokers there are, and says at the end what was skipped for want of them. */
 export default async function setup({ provide }) {
   const amqpUrl = process.env.AMQP_URL || "amqp://guest:guest@127.0.0.1:5672";
   if (!isLoopback(amqpUrl)) throw new Error("AMQP_URL must be on loopback for the tests.");
@@ -18,12 +17,9 @@ export default async function setup({ provide }) {
       "The tests in test/process restart brokers of their own, and are skipped. Set RABBITMQ_SERVERS to the paths of rabbitmq-server scripts, joined by colons.",
   ].filter(Boolean);
   if (skipped.length > 0 && process.env.CI) throw new Error(`In CI no test may be skipped.\n${skipped.join("\n")}`);
-  const dynamo = await startDynamoDbLocal();
-  provide("endpoint", dynamo.endpoint);
   provide("amqpUrl", hasBroker ? amqpUrl : "");
   provide("rabbitServers", servers);
-  return async () => {
-    await dynamo.stop();
+  return () => {
     for (const notice of skipped) console.warn(notice);
   };
 }

@@ -1,10 +1,11 @@
-import { inject, onTestFinished } from "vitest";
+import { onTestFinished } from "vitest";
 import { connect } from "../../lib/cli/connect.ts";
 import { quota, quotaDev } from "./cli.ts";
+import { endpoint } from "./dynamo.ts";
 
 /** `quota dev` as a process of its own, with the command line and the API pointed at it. */
 export async function service(settings, ...licenses) {
-  const env = { AWS_ENDPOINT_URL_DYNAMODB: inject("endpoint"), ...settings };
+  const env = { AWS_ENDPOINT_URL_DYNAMODB: endpoint, ...settings };
   const dev = await quotaDev(env);
   onTestFinished(() => dev.stop());
   const api = connect({ url: dev.url });

@@ -1,15 +1,16 @@
 import { randomUUID } from "node:crypto";
-import { inject, onTestFinished } from "vitest";
+import { onTestFinished } from "vitest";
 import { allItems } from "../../lib/api/client.ts";
 import { createSteppedStack } from "../../lib/local/stepped.ts";
 import { describeScope } from "../../lib/model/scope.ts";
+import { endpoint } from "./dynamo.ts";
 import { messages, NOW } from "./samples.ts";
 
 /** A stack on tables of its own, with these licenses, that is closed when the test ends. */
 export async function stackWith(licenses, { environment = {}, at = NOW, ...options } = {}) {
   const { STAGE = randomUUID() } = environment;
   const stack = await createSteppedStack(
-    { endpoint: inject("endpoint"), environment: { LOG_LEVEL: "SILENT", ...environment, STAGE }, ...options },
+    { endpoint, environment: { LOG_LEVEL: "SILENT", ...environment, STAGE }, ...options },
     at,
   );
   onTestFinished(stack.close);
