@@ -1,6 +1,7 @@
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import { startDynamoDbLocal } from "../../lib/local/dynamodb-local.ts";
+import { groupBy } from "../../lib/model/group.ts";
 import { backfill, scaling, startUp } from "./commands.ts";
 import { latency, renewal } from "./live.ts";
 import { checkReads, gate, sizes, sweepReads } from "./reads.ts";
@@ -41,10 +42,11 @@ process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
 console.log(
   `DynamoDB Local, Node ${process.version}, ${cpus().length} × ${cpus()[0].model}. Figures in threes are ours / A / B.`,
 );
-for (const name of names) {
-  // DynamoDB Local slows each write to a stream by the records of earlier streams, so each gets a new one.
+// DynamoDB Local slows each write to a stream by the records of earlier streams. The workloads leave few and share
+// one; each of the others gets its own.
+for (const group of groupBy(names, (name) => name.replace("delayed-", "") in WORKLOADS || name).values()) {
   const dynamo = await startDynamoDbLocal();
-  if (name !== "gate" && name !== "startup") await warmUp(dynamo.endpoint);
-  console.log(`${name}: ${await BENCHMARKS[name](dynamo.endpoint, Number(values.seed))}`);
+  if (group[0] !== "gate" && group[0] !== "startup") await warmUp(dynamo.endpoint);
+  for (const name of group) console.log(`${name}: ${await BENCHMARKS[name](dynamo.endpoint, Number(values.seed))}`);
   await dynamo.stop();
 }
