@@ -4,7 +4,7 @@ import { NO_QUOTA } from "./catalog-schema.ts";
 import type { Author, Happening } from "./history.ts";
 import { type License, type Quota, quotaAt } from "./license.ts";
 import { BUILT_IN_METERS } from "./meter.ts";
-import type { Scope } from "./scope.ts";
+import { type Scope, scopeKey } from "./scope.ts";
 import type { Head, LicenseState, Pass, Standing } from "./state.ts";
 import { sharedRef, Tally } from "./tally.ts";
 
@@ -69,9 +69,16 @@ export class Draft {
     return this.tally.counter(sharedRef({ token }, firstBook))?.consumer;
   }
 
-  startPass(token: string): void {
+  startPass(token: string, resendClients?: boolean): void {
     const { now, author } = this;
-    this.passes.set(token, { id: this.head.version, asOf: now, dueAt: now + PASS_LEASE_MS, author });
+    this.passes.set(token, { id: this.head.version, asOf: now, dueAt: now + PASS_LEASE_MS, author, resendClients });
+  }
+
+  /** Sends what stands on a scope again, under this commit's version. */
+  resend(scope: Scope): void {
+    const before = this.state.standing(scope);
+    const key = scopeKey(scope);
+    if (before && !this.standings.has(key)) this.standings.set(key, { before, after: before, resend: true });
   }
 
   /** A scope's use of every meter. */

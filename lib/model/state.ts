@@ -47,6 +47,11 @@ export const passSchema = z.object({
   asOf: z.number(),
   dueAt: z.number(),
   cursor: z.string().optional(),
+  /**
+   * The clients changed again before the last pass was done. A block goes out with the clients of the moment, so one
+   * whose stored digest is right once more may have gone out with others.
+   */
+  resendClients: z.boolean().optional(),
   author: authorSchema,
 });
 export type Pass = z.output<typeof passSchema>;

@@ -121,8 +121,10 @@ async function switchTo(core: Core, change: Switch, by: string): Promise<Draft |
       draft.head.catalog = catalog;
       draft.history.push({ type: "catalog", changes });
       adopt(draft);
-      draft.startPass("");
-      listLicense(draft, !isDeepStrictEqual(previous?.consumers, license.consumers));
+      const clientsChanged = !isDeepStrictEqual(previous?.consumers, license.consumers);
+      const last = draft.state.pass("");
+      draft.startPass("", last && last.asOf <= draft.now && (clientsChanged || last.resendClients));
+      listLicense(draft, clientsChanged);
       return true;
     },
   });

@@ -1,4 +1,5 @@
 import type { Budget } from "../clock.ts";
+import { enforced } from "../model/block.ts";
 import { openSpans } from "../model/books.ts";
 import { decide } from "../model/decide.ts";
 import { type Draft, PASS_LEASE_MS } from "../model/draft.ts";
@@ -114,7 +115,11 @@ export async function runPass(core: Core, id: string, token: string, options: Pa
         const stored = draft.state.pass(token);
         if (stored?.id !== pass.id || stored.cursor !== pass.cursor) return false;
         decide(draft, { license: id });
-        for (const { scope, onlyRaise } of some) decide(draft, scope, { onlyRaise });
+        for (const { scope, onlyRaise } of some) {
+          decide(draft, scope, { onlyRaise });
+          const mayBeStale = pass.resendClients && !onlyRaise && scope.token === undefined;
+          if (mayBeStale && enforced(draft.state.standing(scope)?.block)) draft.resend(scope);
+        }
         const leased: Pass = { ...pass, dueAt: draft.now + PASS_LEASE_MS };
         if (isLast && next === null) finish(draft, token, asOf);
         else if (isLast || draft.size > 0)

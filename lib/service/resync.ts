@@ -1,6 +1,5 @@
 import pMap from "p-map";
 import { groupBy } from "../model/group.ts";
-import { scopeKey } from "../model/scope.ts";
 import { readItem } from "../store/faults.ts";
 import { kindOf, ranges } from "../store/keys.ts";
 import { readPage } from "../store/paging.ts";
@@ -54,10 +53,7 @@ async function resyncMiddleware(core: Core, cursor: string | undefined, by: stri
         step(draft, some) {
           for (const item of some) {
             if (kindOf({ pk: String(item.pk) }) === "licenses") listLicense(draft, true);
-            else {
-              const before = draft.state.standing(readItem(storedStandingSchema, item).standing.scope);
-              if (before) draft.standings.set(scopeKey(before.scope), { before, after: before, resend: true });
-            }
+            else draft.resend(readItem(storedStandingSchema, item).standing.scope);
           }
           return true;
         },

@@ -13,12 +13,16 @@ export const SABOTAGES = {
   "the redelivery of what is due": { sweepTasks: ["due"] },
 };
 
-const PHASES = 3;
 const JUMPS_MS = [0, 5000, 61_000, 20 * 60_000, 65 * 60_000];
 
 /** Plays one seed, stops the faults, lets things settle, and throws if the outcome is not the reference's. */
 export async function simulateSeed(endpoint: string, seed: number, options = {}) {
-  const { faultRates = [0.005, 0.015, 0.03], unconditional, sweepTasks = ["due", "tms", "middleware"] } = options;
+  const {
+    phases = 3,
+    faultRates = [0.005, 0.015, 0.03],
+    unconditional,
+    sweepTasks = ["due", "tms", "middleware"],
+  } = options;
   const random = seeded(seed);
   const world = await createWorld(endpoint, random, unconditional);
   const { scheduler, witness, settings, happens, invoke, tms } = world;
@@ -147,7 +151,7 @@ export async function simulateSeed(endpoint: string, seed: number, options = {})
   try {
     await scheduler.run([open()], 0);
     Object.assign(settings, { faultRate: random.pick(faultRates), skewed: true });
-    for (const _ of range(PHASES)) {
+    for (const _ of range(phases)) {
       await scheduler.run(phase(), 100);
       await scheduler.run([followStream()], 100);
       scheduler.advance(random.pick(JUMPS_MS));

@@ -14,7 +14,7 @@ const totals = { events: 0, blocks: 0, failed: 0 };
 const struck = {};
 for (let seed = from; seed < from + seeds; seed++) {
   try {
-    const result = await simulateSeed(dynamo.endpoint, seed);
+    const result = await simulateSeed(dynamo.endpoint, seed, { phases: [1, 1, 2, 3][seed % 4] });
     totals.events += result.events;
     totals.blocks += result.blocks;
     for (const [fault, count] of Object.entries(result.struck)) struck[fault] = (struck[fault] ?? 0) + count;

@@ -213,3 +213,27 @@ test("a license whose stored catalog is lost is mended by putting it again", asy
   await cold.put(acme());
   expect(await cold.send(event())).toMatchObject({ counted: 1 });
 });
+
+test("a block that went out with clients that the license had for a moment goes out again with the right ones", async () => {
+  let refusesQueries = false;
+  const failing = (client) =>
+    intercept(client, ({ operation }, send) =>
+      refusesQueries && operation === "Query" ? Promise.reject(new Error("Crashed")) : send(),
+    );
+  const license = acme({ rules: [{ consumer: "bot", limits: [{ max: { requests: 1 } }] }] });
+  const stack = await stackWith([license], {
+    adapt: (name, platform) => (name === "api" ? { ...platform, dynamo: failing(platform.dynamo) } : platform),
+  });
+  await stack.ingest(messages([event()]));
+  refusesQueries = true;
+  await stack.request("PUT", "/v1/licenses/acme", { ...license, consumers: [{ id: "bot", clients: ["passing"] }] });
+  await stack.settle();
+  refusesQueries = false;
+  await stack.put(license);
+  const [first, second] = stack.updates();
+  expect([first.block.clients, second.block.clients, second.version > first.version]).toEqual([
+    ["passing"],
+    ["bot"],
+    true,
+  ]);
+});
