@@ -1,6 +1,8 @@
+import { existsSync } from "node:fs";
 import { isLoopback } from "../../lib/loopback.ts";
 import { withChannel } from "../../lib/receivers/broker.ts";
 
+const DEBIAN_SERVER = "/usr/lib/rabbitmq/bin/rabbitmq-server";
 const HOW_TO_GET_ONE =
   "Start one (apt install rabbitmq-server, or docker run -p 5672:5672 rabbitmq:4), or set AMQP_URL.";
 
@@ -9,7 +11,7 @@ export default async function setup({ provide }) {
   const amqpUrl = process.env.AMQP_URL || "amqp://guest:guest@127.0.0.1:5672";
   if (!isLoopback(amqpUrl)) throw new Error("AMQP_URL must be on loopback for the tests.");
   const hasBroker = await withChannel(amqpUrl, async () => true).catch(() => false);
-  const servers = (process.env.RABBITMQ_SERVERS ?? "").split(":").filter(Boolean);
+  const servers = process.env.RABBITMQ_SERVERS?.split(":").filter(Boolean) ?? [DEBIAN_SERVER].filter(existsSync);
   const skipped = [
     !hasBroker &&
       `No RabbitMQ answers at ${new URL(amqpUrl).host}, so the tests in test/broker are skipped. ${HOW_TO_GET_ONE}`,
