@@ -26,6 +26,7 @@ export const BOUNDS = {
   grants: 5000,
   grantIdsBytes: 200_000,
   clientsInKeyedBlock: 100,
+  reservationSeconds: 3600,
   /** Of a license's lists and maps that have no limit of their own. */
   listEntries: 50_000,
   mapKeys: 100,

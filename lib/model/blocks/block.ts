@@ -4,6 +4,8 @@ import { describeScope, scopeSchema } from "../usage/scope.ts";
 
 /** In order of precedence on a tie. */
 export const REASONS = ["Manual", "Denied", "Quota expired", "Quota exceeded", "Limit reached"] as const;
+/** Why a call is refused when only reservations stand in its way. No block is stored or delivered for it. */
+export const IN_FLIGHT = "Calls in flight";
 /** Strongest first. */
 const ACTIONS = ["block", "throttle", "monitor"] as const;
 

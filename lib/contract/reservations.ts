@@ -1,0 +1,43 @@
+import * as z from "zod";
+import { amountSchema } from "../base/amount.ts";
+import { BOUNDS } from "../base/bounds.ts";
+import { blockSchema, IN_FLIGHT, REASONS } from "../model/blocks/block.ts";
+import { callSchema } from "../model/usage/call.ts";
+
+const DEFAULT_SECONDS = 120;
+
+export const reserveParams = z.strictObject({
+  anyCase: z.stringbool().default(false).describe("The names of `per` fields match in any letter case."),
+});
+
+export const reserveSchema = z
+  .looseObject({
+    ...callSchema.shape,
+    aToken: amountSchema.describe("An estimate."),
+    seconds: z.int().min(1).max(BOUNDS.reservationSeconds).default(DEFAULT_SECONDS),
+  })
+  .describe("The coming call's fields, with any that a `per` names.");
+
+const remainingSchema = z.object({
+  meter: z.string(),
+  limit: z.string(),
+  remaining: z.string().describe("With this reservation and the others taken off. Never below 0."),
+  resetsAt: z.string(),
+});
+
+export const reservedSchema = z.discriminatedUnion("allowed", [
+  z.object({
+    allowed: z.literal(true),
+    id: z.string(),
+    expiresAt: z.string(),
+    throttle: blockSchema.optional(),
+    remaining: z.array(remainingSchema).describe("The tightest limit of each meter."),
+  }),
+  z.object({ allowed: z.literal(false), block: blockSchema.extend({ reason: z.enum([...REASONS, IN_FLIGHT]) }) }),
+]);
+export type Reserved = z.output<typeof reservedSchema>;
+
+export const releasedSchema = z.object({
+  id: z.string(),
+  released: z.boolean().describe("False if it had ended already."),
+});
