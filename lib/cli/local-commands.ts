@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { iso, SECOND_MS, timeSchema } from "../base/time.ts";
+import { startDemo } from "../local/demo/demo.ts";
 import { startDev } from "../local/dev.ts";
 import { startDynamoDbLocal } from "../local/dynamodb-local.ts";
 import { GrantsRefused, simulate as runSimulation } from "../local/simulate.ts";
@@ -54,24 +55,38 @@ export async function simulate(
   show(options, result, printStory);
 }
 
-export async function dev(options: GlobalOptions & { catalog?: string; port: string }): Promise<void> {
+/** Each would lead the demo's made-up data to something of the user's. */
+const SETTINGS_OF_REAL_SYSTEMS = ["AMQP_URL", "TMS_URL", "AWS_ENDPOINT_URL_DYNAMODB"];
+
+function refuseClashesWithDemo(catalog: string | undefined): void {
+  if (catalog !== undefined) throw new WrongUsage("--demo makes its own catalog, so it does not go with --catalog.");
+  const set = SETTINGS_OF_REAL_SYSTEMS.filter((name) => process.env[name]);
+  if (set.length === 0) return;
+  throw new WrongUsage(`--demo keeps its made-up data out of your broker, TMS and tables. Unset ${set.join(", ")}.`);
+}
+
+export async function dev(options: GlobalOptions & { catalog?: string; demo?: boolean; port: string }): Promise<void> {
+  if (options.demo) refuseClashesWithDemo(options.catalog);
   const port = option("--port", z.coerce.number("must be a number").int().min(0).max(65_535), options.port);
   const licenses = options.catalog === undefined ? [] : (await readCatalog(options.catalog)).licenses;
   const onDelivery = (delivery: Delivery): void => {
     const [at, line] = [iso(Date.now()), describeDelivery(delivery)];
     if (line) print(options.json ? JSON.stringify({ at, ...delivery }) : `${moment(at)}  ${line}`);
   };
-  const { url } = await withProgress("Starting", () =>
-    startDev({ environment: process.env, port, licenses, onDelivery }),
-  );
+  const start = options.demo ? startDemo : startDev;
+  const settings = { environment: process.env, port, licenses, onDelivery };
+  const { url } = await withProgress(options.demo ? "Making 60 days of usage" : "Starting", () => start(settings));
   if (options.json) return print(JSON.stringify({ url }));
   const { AMQP_URL, TMS_URL } = process.env;
   print(
     `The API is at ${url}, with ${AMQP_URL ? "RabbitMQ" : "an in-process queue"} and ${TMS_URL ? "your TMS" : "a stand-in TMS"}.`,
     "bold",
   );
+  const client = licenses[0]?.audience.clients[0] ?? "a-client";
   print(
-    `Send an event:  curl ${url}/dev/events -d '{"uuid":"1","client":"${licenses[0]?.audience.clients[0] ?? "a-client"}","aToken":5}'`,
+    options.demo
+      ? "Its licenses and traffic are made up. See them with:  quota licenses"
+      : `Send an event:  curl ${url}/dev/events -d '{"uuid":"1","client":"${client}","aToken":5}'`,
   );
   if (port !== DEV_PORT) print(`For the other commands:  export QUOTA_URL=${url}`);
   print("Ctrl-C stops it.");

@@ -1,5 +1,4 @@
 import { setMaxListeners } from "node:events";
-import { setTimeout } from "node:timers/promises";
 import * as z from "zod";
 import { FUNCTIONS } from "../../infra/functions.ts";
 import { messageOf } from "../base/refusal.ts";
@@ -14,7 +13,7 @@ import { devServer } from "./dev-server.ts";
 import { startDynamoDbLocal } from "./dynamodb-local.ts";
 import { listen } from "./listen.ts";
 import { QueueMapping } from "./mapping.ts";
-import { runSweepSchedule, stoppableClock } from "./schedule.ts";
+import { every, runSweepSchedule, stoppableClock } from "./schedule.ts";
 import { createStack, type Stack, type StackOptions } from "./stack.ts";
 import { recordsFor } from "./stream.ts";
 import { startTmsStandIn } from "./tms-stand-in.ts";
@@ -33,6 +32,8 @@ export interface DevOptions extends Pick<StackOptions, "environment" | "onDelive
 export interface Dev {
   url: string;
   stack: Stack;
+  /** Publishes a usage event, as Proxy would. */
+  publish(event: Buffer): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -99,9 +100,10 @@ async function start(
   loops.push(...RECEIVERS.map((receiver) => every(STREAM_POLL_MS, signal, streamMapping(stack, receiver))));
   loops.push(runSweepSchedule(stack.scheduledSweep, clock, signal));
 
-  const server = devServer(stack, (event) => bus.publish(topology.usage, event));
+  const publish: Dev["publish"] = (event) => bus.publish(topology.usage, event);
+  const server = devServer(stack, publish);
   cleanUps.push(() => server.close().closeAllConnections());
-  return { url: await listen(server, options.port), stack };
+  return { url: await listen(server, options.port), stack, publish };
 }
 
 /** Each receiver follows the stream at its own pace. A batch that fails is given again. */
@@ -117,11 +119,4 @@ function streamMapping(stack: Stack, receiver: Receiver): () => Promise<void> {
       if (own.length > 0) await stack.deliver(receiver, own);
     }
   };
-}
-
-/** A handler logs its own failure, and the next round tries again. */
-async function every(periodMs: number, signal: AbortSignal, work: () => Promise<void>): Promise<void> {
-  while (!signal.aborted) {
-    await Promise.allSettled([work(), setTimeout(periodMs, undefined, { signal })]);
-  }
 }

@@ -32,3 +32,10 @@ export async function runSweepSchedule(
   }
   await Promise.all(running);
 }
+
+/** A handler logs its own failure, and the next round tries again. */
+export async function every(periodMs: number, signal: AbortSignal, work: () => Promise<void>): Promise<void> {
+  while (!signal.aborted) {
+    await Promise.allSettled([work(), setTimeout(periodMs, undefined, { signal })]);
+  }
+}

@@ -20,8 +20,10 @@ export function addLocalCommands(quota: Command): void {
     quota,
     ["dev", "Run the whole service on this machine until stopped"],
     [local, "dev"],
+    "dev --demo",
     "dev --catalog catalog.yaml",
   )
+    .option("--demo", "start with made-up licenses, 60 days of usage, and traffic that goes on")
     .option("--catalog <file>", "apply this catalog, a file or a folder, at the start")
     .option("--port <port>", "the API's port on 127.0.0.1; 0 takes a free one", String(DEV_PORT));
 }

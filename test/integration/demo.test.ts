@@ -1,0 +1,70 @@
+import { expect, onTestFinished, test } from "vitest";
+import { addDays } from "../../lib/base/day.ts";
+import { allItems } from "../../lib/contract/client.ts";
+import { customersAt } from "../../lib/local/demo/customers.ts";
+import { startDemo } from "../../lib/local/demo/demo.ts";
+import { playPast } from "../../lib/local/demo/past.ts";
+import { startDynamoDbLocal } from "../../lib/local/dynamodb-local.ts";
+import { createSteppedStack } from "../../lib/local/stepped.ts";
+import { quota } from "../support/cli.ts";
+
+const overview = async (api) =>
+  Object.fromEntries((await allItems(api.pages("overview"))).map((row) => [row.license.split("-")[0], row]));
+
+async function expectTheStory(api) {
+  const rows = await overview(api);
+  const blocked = Object.entries(rows).filter(([, { block }]) => block);
+  expect(Object.fromEntries(blocked.map(([id, { block }]) => [id, `${block.action}: ${block.reason}`]))).toEqual({
+    harrowgate: "block: Quota exceeded",
+    junipeak: "block: Quota expired",
+    larkstone: "throttle: Quota exceeded",
+    mossvale: "monitor: Quota exceeded",
+  });
+  for (const { runsOutOn, today } of [rows.cobaltine, rows.glasswing])
+    expect(runsOutOn >= today && runsOutOn <= addDays(today, 10), runsOutOn).toBe(true);
+  expect(Number(rows.brightmoor.quota.balance.overage)).toBeGreaterThan(0);
+  expect(Number(rows.dunmarsh.quota.balance.carriedIn)).toBeGreaterThan(0);
+  expect(rows.kestrelon.left).toBeNull();
+  for (const id of ["alderwick", "dunmarsh", "elmspire", "fernhollow"]) expect(rows[id].blocks.count, id).toBe(1);
+  const { today } = rows.northquill;
+  const params = { license: "northquill-insurance", from: addDays(today, -60), until: today, by: ["day"] };
+  expect(await allItems(api.pages("report", { params }))).toHaveLength(60);
+  expect((await api.call("status")).parked.count).toBe(3);
+}
+
+test("the demo tells its story, and its traffic goes on except where it is blocked", { tags: ["slow"] }, async () => {
+  const demo = await startDemo({ environment: {}, port: 0 });
+  onTestFinished(demo.stop);
+  const { api } = demo.stack;
+  const before = await overview(api);
+  await expectTheStory(api);
+  // The last customer's turn comes after those of the blocked ones.
+  await expect.poll(async () => (await overview(api)).northquill.quota.used).not.toBe(before.northquill.quota.used);
+  const after = await overview(api);
+  for (const id of ["harrowgate", "junipeak"]) expect(after[id].quota.used).toBe(before[id].quota.used);
+});
+
+test.for(["2027-03-01T00:00:00Z", "2028-04-17T23:30:00Z"])(
+  "the story holds at %s",
+  { tags: ["slow"] },
+  async (time) => {
+    const now = Date.parse(time);
+    const { endpoint, stop } = await startDynamoDbLocal();
+    onTestFinished(stop);
+    const options = { endpoint, environment: { LOG_LEVEL: "ERROR" } };
+    await playPast(options, customersAt(now), now);
+    const stack = await createSteppedStack(options, now);
+    onTestFinished(stack.close);
+    await expectTheStory(stack.api);
+  },
+);
+
+test.for([
+  [["--catalog", "docs/examples/catalog.yaml"], {}, "does not go with --catalog"],
+  [[], { AMQP_URL: "amqp://127.0.0.1:9" }, "Unset AMQP_URL."],
+  [[], { TMS_URL: "http://127.0.0.1:9", AWS_ENDPOINT_URL_DYNAMODB: "http://127.0.0.1:9" }, "Unset TMS_URL, AWS_"],
+])("the demo refuses %j %j", async ([args, env, message]) => {
+  const { code, stderr } = await quota(["dev", "--demo", ...args], { env });
+  expect(code).toBe(2);
+  expect(stderr).toContain(message);
+});
