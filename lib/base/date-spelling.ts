@@ -1,5 +1,3 @@
-import assert from "node:assert";
-
 // Dates as spreadsheets, mail and web servers write them, respelled year first.
 
 const MONTHS = "january february march april may june july august september october november december".split(" ");
@@ -21,8 +19,7 @@ export function yearFirstReadings(spelling: string): string[] {
   const readings = DATE_FORMS.flatMap((form) => {
     const match = form.exec(text);
     if (!match) return [];
-    const { year, month, day } = match.groups ?? {};
-    assert(year && month && day, "every form names all three");
+    const { year = "", month = "", day = "" } = match.groups ?? {};
     const number = monthNumber(month);
     if (number < 1 || number > MONTHS.length) return [];
     return `${year}-${twoDigits(number)}-${twoDigits(day)}${on24HourClock(text.slice(match[0].length))}`;

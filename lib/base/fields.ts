@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { BOUNDS } from "./bounds.ts";
 import type { Fault } from "./refusal.ts";
-import { withReplacements } from "./utf8.ts";
+import { isWithinBytes, withReplacements } from "./utf8.ts";
 
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 
@@ -16,7 +16,7 @@ export function idText(value: unknown): string | undefined {
 }
 
 export function fitsBytes(text: string, bytes: number): boolean {
-  return text.isWellFormed() && Buffer.byteLength(text) <= bytes;
+  return text.isWellFormed() && isWithinBytes(text, bytes);
 }
 
 /** Text or a number, turned into a value by `read`. The message never quotes the input, which may be an event's. */

@@ -1,19 +1,16 @@
 import { BOUNDS } from "./bounds.ts";
+import { isWithinBytes } from "./utf8.ts";
 
 /** Lambda takes an event, and gives a result, of up to this size as JSON. */
 const LAMBDA_PAYLOAD_BYTES = 6 * 2 ** 20;
 
-function jsonBytes(value: object | string): number {
-  return Buffer.byteLength(JSON.stringify(value));
-}
-
 export function fitsLambda(payload: object): boolean {
-  return jsonBytes(payload) <= LAMBDA_PAYLOAD_BYTES;
+  return isWithinBytes(JSON.stringify(payload), LAMBDA_PAYLOAD_BYTES);
 }
 
 /** The limit that a request's body is over, if any. It reaches Lambda as a JSON string, and so is escaped once more. */
 export function bodySizeFault(body: string): string | undefined {
-  if (Buffer.byteLength(body) > BOUNDS.requestBytes) return `is larger than the limit of ${BOUNDS.requestBytes} bytes`;
-  if (jsonBytes(body) <= BOUNDS.escapedRequestBytes) return undefined;
+  if (!isWithinBytes(body, BOUNDS.requestBytes)) return `is larger than the limit of ${BOUNDS.requestBytes} bytes`;
+  if (isWithinBytes(JSON.stringify(body), BOUNDS.escapedRequestBytes)) return undefined;
   return `is larger than the limit of ${BOUNDS.escapedRequestBytes} bytes, with each quote, backslash, tab and line break counted twice`;
 }

@@ -1,14 +1,21 @@
 import { type GrantView, grantRequestSchema, type PeriodView } from "../contract/balances.ts";
 import { allItems } from "../contract/client.ts";
-import type { Usage } from "../contract/views.ts";
-import { NO_QUOTA } from "../model/catalog/schema.ts";
-import { GRANT_COLUMNS, grantCells, PERIOD_COLUMNS, periodCells, printQuotaUse } from "./balance-words.ts";
+import {
+  describeGranting,
+  describeRevoking,
+  GRANT_COLUMNS,
+  grantCells,
+  PERIOD_COLUMNS,
+  periodCells,
+  whyGrantsIdle,
+} from "../present/balance-words.ts";
+import { amountCell, type Cell } from "../present/csv.ts";
 import { connect } from "./connect.ts";
-import { amountCell, type Cell, type CsvOptions, printCsv, refuseTwoFormats } from "./csv.ts";
+import { type CsvOptions, printCsv, refuseTwoFormats } from "./csv.ts";
 import { option } from "./failure.ts";
 import type { GlobalOptions } from "./options.ts";
 import { print, printJson, printTable, show, withProgress } from "./output.ts";
-import { amount, moment } from "./words.ts";
+import { printQuotaUse } from "./quota-use.ts";
 
 interface GrantOptions extends GlobalOptions {
   id: string;
@@ -28,26 +35,16 @@ export async function grant(options: GrantOptions, license: string, aToken: stri
   const params = { id: license };
   const made = await api.call("grant", { params, body: { id, aToken, note, from, until, priority } });
   if (options.json) return printJson(made);
-  const dates = `from ${moment(made.from)}${made.until ? ` until ${moment(made.until)}` : ", with no end"}`;
-  if (made.created) print(`Granted ${amount(made.aToken)} aToken to ${license} as ${made.id}, ${dates}.`);
-  else print(`${made.id} had been granted before${made.revokedAt ? ", and stays revoked" : ""}. Nothing changed.`);
-  printEffect(license, (await api.call("usage", { params })).quota);
-}
-
-function printEffect(license: string, quota: Usage["quota"]): void {
-  if (quota.id === NO_QUOTA)
-    print(`License ${license} has no active quota, and a grant does not stand in for one.`, "yellow");
-  else if (quota.limit === null) print(`Quota ${quota.id} has no cap, so it spends no grant.`, "yellow");
+  print(describeGranting(license, made));
+  const { quota } = await api.call("usage", { params });
+  const whyIdle = whyGrantsIdle(license, quota);
+  if (whyIdle) print(whyIdle, "yellow");
   else printQuotaUse(license, quota);
 }
 
 export async function revoke(options: GlobalOptions, license: string, id: string): Promise<void> {
   const revoked = await connect(options).call("revoke", { params: { id: license, grant: id } });
-  show(options, revoked, ({ revokedAt, spent, aToken }) =>
-    print(
-      `Revoked ${id} at ${moment(revokedAt)}. It has paid ${amount(spent)} of its ${amount(aToken)} aToken, which stays paid.`,
-    ),
-  );
+  show(options, revoked, () => print(describeRevoking(revoked)));
 }
 
 export async function balance(options: CsvOptions & { grants?: boolean }, license: string): Promise<void> {

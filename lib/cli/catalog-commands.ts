@@ -6,14 +6,16 @@ import { type ApiClient, allItems } from "../contract/client.ts";
 import type { Edited } from "../contract/views.ts";
 import { gatherPlans } from "../model/catalog/gather.ts";
 import { gapsBetweenQuotas, type License } from "../model/catalog/license.ts";
+import { LeftOut } from "../present/left-out.ts";
+import { printable } from "../present/printable.ts";
+import { counted } from "../present/words.ts";
 import { readCatalog } from "./catalog-file.ts";
 import { describeGap, notesOn, printEdits, printNotes, printSummary, summaryOf } from "./catalog-report.ts";
 import { connect } from "./connect.ts";
 import { WrongUsage } from "./failure.ts";
 import type { GlobalOptions } from "./options.ts";
-import { print, printable, show, warn, withProgress } from "./output.ts";
-import { LeftOut } from "./unreadable.ts";
-import { counted } from "./words.ts";
+import { print, show, warn, withProgress } from "./output.ts";
+import { reportLeftOut } from "./unreadable.ts";
 
 const MOST_LICENSES_NAMED = 10;
 
@@ -91,5 +93,5 @@ export async function exportCatalog(options: GlobalOptions): Promise<void> {
   for (const { id, as, licenses: holders } of renamed) {
     warn(`Another version of plan ${id} is exported as ${as}. It is held by ${someOf(holders, MOST_LICENSES_NAMED)}.`);
   }
-  leftOut.report();
+  reportLeftOut(leftOut);
 }

@@ -4,6 +4,7 @@ import type { ApiClient } from "../contract/client.ts";
 import { describeInterval } from "../model/blocks/block.ts";
 import { compileLicense } from "../model/catalog/license.ts";
 import { describeScope, type Scope, withKey } from "../model/usage/scope.ts";
+import { describeUnblocking } from "../present/words.ts";
 import { connect } from "./connect.ts";
 import { nameAndValue, namedValues, option, WrongUsage } from "./failure.ts";
 import type { GlobalOptions } from "./options.ts";
@@ -47,9 +48,7 @@ export async function block(options: ScopeOptions & { note: string; until?: stri
 export async function unblock(options: ScopeOptions, license: string): Promise<void> {
   const api = connect(options);
   const result = await api.call("unblock", { body: { scope: await scopeOf(api, license, options) } });
-  show(options, result, () =>
-    print(result.block ? `Removed, but another block stands. ${result.block.message}` : "Lifted."),
-  );
+  show(options, result, () => print(describeUnblocking(result.block)));
 }
 
 interface AdjustOptions extends ScopeOptions {

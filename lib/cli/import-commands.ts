@@ -7,6 +7,7 @@ import { allItems } from "../contract/client.ts";
 import { compileLicense } from "../model/catalog/license.ts";
 import type { Rejection } from "../model/usage/event.ts";
 import { NoticeTally } from "../model/usage/notices.ts";
+import { amount, counted, moment } from "../present/words.ts";
 import { connect } from "./connect.ts";
 import { option } from "./failure.ts";
 import { nameOf } from "./input.ts";
@@ -15,7 +16,6 @@ import { readLog } from "./logs/log-file.ts";
 import { printNotices } from "./notices.ts";
 import type { GlobalOptions } from "./options.ts";
 import { print, printTable, show, warn, withProgress } from "./output.ts";
-import { amount, counted, moment } from "./words.ts";
 
 const BATCH_ROWS = 2000;
 const BATCH_BYTES = 2_000_000;

@@ -2,11 +2,12 @@ import { createInterface } from "node:readline";
 import { BOUNDS } from "../base/bounds.ts";
 import { someOf } from "../base/refusal.ts";
 import { erasureSchema } from "../contract/leaving.ts";
+import { printable } from "../present/printable.ts";
+import { counted } from "../present/words.ts";
 import { connect } from "./connect.ts";
 import { nameAndValue, option } from "./failure.ts";
 import type { GlobalOptions } from "./options.ts";
-import { print, printable, show, warn, withProgress } from "./output.ts";
-import { counted } from "./words.ts";
+import { print, show, warn, withProgress } from "./output.ts";
 
 type Options = GlobalOptions & { yes?: boolean };
 

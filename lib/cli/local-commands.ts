@@ -6,6 +6,7 @@ import { startDynamoDbLocal } from "../local/dynamodb-local.ts";
 import { GrantsRefused, simulate as runSimulation } from "../local/simulate.ts";
 import type { Delivery } from "../local/stack.ts";
 import { eventSettings, readSettings } from "../platform/settings.ts";
+import { counted, moment } from "../present/words.ts";
 import { readCatalog } from "./catalog-file.ts";
 import { FileFaults, option, WrongUsage } from "./failure.ts";
 import { nameOf } from "./input.ts";
@@ -15,7 +16,6 @@ import { readLog } from "./logs/log-file.ts";
 import { DEV_PORT, type GlobalOptions } from "./options.ts";
 import { print, show, withProgress } from "./output.ts";
 import { describeDelivery, printStory } from "./story.ts";
-import { counted, moment } from "./words.ts";
 
 export async function simulate(
   options: GlobalOptions & { until?: string; step: string; grants?: string },

@@ -1,7 +1,7 @@
 import type { Simulation } from "../local/simulate.ts";
 import type { Notice } from "../model/usage/notices.ts";
+import { counted, moment } from "../present/words.ts";
 import { print } from "./output.ts";
-import { counted, moment } from "./words.ts";
 
 const MOST_NOTICES = 20;
 

@@ -3,12 +3,13 @@ import { isLoopback } from "../base/loopback.ts";
 import { messageOf } from "../base/refusal.ts";
 import { RECEIVERS, type Receiver } from "../contract/receivers.ts";
 import { readSettings } from "../platform/settings.ts";
+import { LeftOut } from "../present/left-out.ts";
+import { atLeast, counted, moment } from "../present/words.ts";
 import { type Binding, bindQueues, readTopology, unbindQueues } from "../receivers/topology.ts";
 import { connect } from "./connect.ts";
 import type { GlobalOptions } from "./options.ts";
 import { print, printTable, show, withProgress } from "./output.ts";
-import { LeftOut } from "./unreadable.ts";
-import { atLeast, counted, moment } from "./words.ts";
+import { reportLeftOut } from "./unreadable.ts";
 
 export async function status(options: GlobalOptions): Promise<void> {
   show(options, await connect(options).call("status"), ({ queues, parked, delivery, overdueSince, endingSoon }) => {
@@ -69,7 +70,7 @@ export async function resync(options: GlobalOptions, only?: Receiver): Promise<v
   show(options, { items, unreadable: leftOut.unreadable }, () => {
     for (const { receiver, queued } of items) print(`${counted(queued, "change")} queued for ${receiver}.`);
   });
-  leftOut.report();
+  reportLeftOut(leftOut);
 }
 
 export function readAmqpUrl(): string {

@@ -1,16 +1,8 @@
 import { styleText } from "node:util";
 import { Table } from "console-table-printer";
 import yoctoSpinner from "yocto-spinner";
+import { printable } from "../present/printable.ts";
 import type { GlobalOptions } from "./options.ts";
-
-/** Ids and notes come from others, and must not move the cursor, colour the screen or reverse a line. */
-const UNPRINTABLE = /[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu;
-
-export function printable(text: string, except = ""): string {
-  return text.replace(UNPRINTABLE, (character) =>
-    except.includes(character) ? character : `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
-}
 
 type Style = Parameters<typeof styleText>[0];
 

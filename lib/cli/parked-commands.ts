@@ -1,11 +1,13 @@
 import pMap from "p-map";
 import { allItems } from "../contract/client.ts";
 import { parkReasonSchema } from "../contract/views.ts";
+import { printable } from "../present/printable.ts";
+import { describeReplay, replayAll } from "../present/replay.ts";
+import { counted, moment } from "../present/words.ts";
 import { connect } from "./connect.ts";
 import { option, WrongUsage } from "./failure.ts";
 import type { GlobalOptions } from "./options.ts";
-import { print, printable, printTable, show as showResult, withProgress } from "./output.ts";
-import { counted, moment } from "./words.ts";
+import { print, printTable, show as showResult, withProgress } from "./output.ts";
 
 type Selection = GlobalOptions & { reason?: string };
 
@@ -47,19 +49,10 @@ export async function replay(options: Selection, ids: string[]): Promise<void> {
     ids: ids.length > 0 ? ids : undefined,
     reason: option("--reason", parkReasonSchema.optional(), options.reason),
   };
-  const totals = { counted: 0, duplicates: 0, reports: 0, parked: 0 };
-  await withProgress("Replaying", async (update) => {
-    for await (const page of connect(options).pages("replay", { body })) {
-      for (const name of ["counted", "duplicates", "reports", "parked"] as const) totals[name] += page[name];
-      update(`Counted ${counted(totals.counted, "event")}`);
-    }
-  });
-  showResult(options, totals, () => {
-    const reports = totals.reports > 0 ? `, ${counted(totals.reports, "TMS report")} recorded` : "";
-    print(
-      `${counted(totals.counted, "event")} counted, ${totals.duplicates} counted before${reports}, ${totals.parked} still parked.`,
-    );
-  });
+  const totals = await withProgress("Replaying", (update) =>
+    replayAll(connect(options), body, (soFar) => update(`Counted ${counted(soFar.counted, "event")}`)),
+  );
+  showResult(options, totals, () => print(describeReplay(totals)));
 }
 
 export async function discard(options: Selection, ids: string[]): Promise<void> {

@@ -4,10 +4,10 @@ import type { Simulation } from "../local/simulate.ts";
 import type { Delivery } from "../local/stack.ts";
 import { describeInterval } from "../model/blocks/block.ts";
 import { describeScope } from "../model/usage/scope.ts";
-import { GRANT_COLUMNS, grantCells, PERIOD_COLUMNS, periodCells } from "./balance-words.ts";
+import { GRANT_COLUMNS, grantCells, PERIOD_COLUMNS, periodCells } from "../present/balance-words.ts";
+import { amount, blockInBrief, counted, limitCells, moment, rowsPerLimit, scopeInLicense } from "../present/words.ts";
 import { printNotices, printOrder } from "./notices.ts";
 import { print, printTable } from "./output.ts";
-import { amount, blockInBrief, counted, limitCells, moment, rowsPerLimit, scopeInLicense } from "./words.ts";
 
 const MOST_LINES = 40;
 

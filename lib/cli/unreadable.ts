@@ -1,33 +1,10 @@
-import type { Unreadable } from "../contract/views.ts";
+import { describeUnreadable, type LeftOut } from "../present/left-out.ts";
 import { warn } from "./output.ts";
 
-interface Page {
-  unreadable?: Unreadable[] | undefined;
-}
-
-/** What the pages of a list have left out, because the service cannot read it. */
-export class LeftOut {
-  /** Several pages may name the same license. */
-  private readonly byName = new Map<string, Unreadable>();
-
-  /** Passes the pages on, and notes what they name. */
-  async *watch<P extends Page>(pages: AsyncIterable<P>): AsyncGenerator<P> {
-    for await (const page of pages) {
-      for (const each of page.unreadable ?? []) this.byName.set(each.license ?? each.detail, each);
-      yield page;
-    }
-  }
-
-  /** Undefined if nothing was left out. */
-  get unreadable(): Unreadable[] | undefined {
-    return this.byName.size > 0 ? [...this.byName.values()] : undefined;
-  }
-
-  /** Names each, and fails the command: its result is not whole. */
-  report(): void {
-    for (const { license, detail } of this.byName.values()) {
-      warn(`error: ${license === null ? "An item" : `License ${license}`} cannot be read, and was left out: ${detail}`);
-      process.exitCode = 1;
-    }
+/** Names each, and fails the command: its result is not whole. */
+export function reportLeftOut({ unreadable = [] }: LeftOut): void {
+  for (const each of unreadable) {
+    warn(`error: ${describeUnreadable(each)}`);
+    process.exitCode = 1;
   }
 }

@@ -1,4 +1,3 @@
-import { setTimeout } from "node:timers/promises";
 import type * as z from "zod";
 import { bodySizeFault } from "../base/payload.ts";
 import { Refusal } from "../base/refusal.ts";
@@ -51,7 +50,7 @@ export class ApiClient {
       const isTransient = WORTH_RETRYING.includes(response.status) || response.status === 429;
       if (!isTransient || attempt === ATTEMPTS)
         throw new ApiError(problemSchema.safeParse(answer).data ?? foreign(response));
-      await setTimeout(250 * 2 ** attempt);
+      await new Promise((resume) => setTimeout(resume, 250 * 2 ** attempt));
     }
   }
 

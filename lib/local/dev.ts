@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import * as z from "zod";
 import { FUNCTIONS } from "../../infra/functions.ts";
+import { listen } from "../base/listen.ts";
 import { messageOf } from "../base/refusal.ts";
 import { applyCatalog } from "../contract/apply.ts";
 import { RECEIVERS, type Receiver } from "../contract/receivers.ts";
@@ -11,7 +12,6 @@ import { readTopology } from "../receivers/topology.ts";
 import { inProcessBus, rabbitBus } from "./bus.ts";
 import { devServer } from "./dev-server.ts";
 import { startDynamoDbLocal } from "./dynamodb-local.ts";
-import { listen } from "./listen.ts";
 import { QueueMapping } from "./mapping.ts";
 import { every, runSweepSchedule, stoppableClock } from "./schedule.ts";
 import { createStack, type Stack, type StackOptions } from "./stack.ts";

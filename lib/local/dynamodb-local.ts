@@ -6,9 +6,9 @@ import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { setTimeout } from "node:timers/promises";
 import { DynamoDBClient, type DynamoDBClientConfig } from "@aws-sdk/client-dynamodb";
+import { listen } from "../base/listen.ts";
 import { isLoopback } from "../base/loopback.ts";
 import { awsClientConfig } from "../platform/aws-client.ts";
-import { listen } from "./listen.ts";
 
 export interface Running {
   endpoint: string;

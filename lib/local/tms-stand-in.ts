@@ -4,8 +4,8 @@ import { createServer } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
 import * as z from "zod";
+import { listen } from "../base/listen.ts";
 import { tokenStatusSchema } from "../model/blocks/tms-state.ts";
-import { listen } from "./listen.ts";
 
 export interface TmsStandIn {
   url: string;

@@ -1,9 +1,9 @@
 import assert from "node:assert";
 import pMap from "p-map";
 import { dayAt, monthsOf } from "../../lib/base/day.ts";
+import { listen } from "../../lib/base/listen.ts";
 import { DAY_MS } from "../../lib/base/time.ts";
 import { devServer } from "../../lib/local/dev-server.ts";
-import { listen } from "../../lib/local/listen.ts";
 import { dayBook } from "../../lib/model/usage/days.ts";
 import { ownerKey } from "../../lib/model/usage/scope.ts";
 import { keys, ranges } from "../../lib/store/dynamo/keys.ts";

@@ -1,10 +1,10 @@
 import { createServer } from "node:http";
 import { setTimeout } from "node:timers/promises";
 import { describe, expect, inject, test } from "vitest";
+import { listen } from "../../lib/base/listen.ts";
 import { runCanary } from "../../lib/cli/canary/canary.ts";
 import { ApiClient, allItems } from "../../lib/contract/client.ts";
 import { startDev } from "../../lib/local/dev.ts";
-import { listen } from "../../lib/local/listen.ts";
 import { withChannel } from "../../lib/receivers/broker.ts";
 import { unbindQueues } from "../../lib/receivers/topology.ts";
 import { ownTopology } from "../support/broker.ts";

@@ -1,7 +1,7 @@
 import { parse } from "csv-parse/sync";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { listen } from "../../lib/base/listen.ts";
 import { devServer } from "../../lib/local/dev-server.ts";
-import { listen } from "../../lib/local/listen.ts";
 import { createSteppedStack } from "../../lib/local/stepped.ts";
 import { endpoint } from "../support/dynamo.ts";
 import { linesOf, runHere } from "../support/in-process.ts";

@@ -1,8 +1,8 @@
 import { createServer, request } from "node:http";
 import { afterAll, beforeAll, describe, expect, inject, onTestFinished, test, vi } from "vitest";
 import { systemClock } from "../../lib/base/clock.ts";
+import { listen } from "../../lib/base/listen.ts";
 import { localClient } from "../../lib/local/dynamodb-local.ts";
-import { listen } from "../../lib/local/listen.ts";
 import { withChannel } from "../../lib/receivers/broker.ts";
 import { Database } from "../../lib/store/dynamo/database.ts";
 import { keys } from "../../lib/store/dynamo/keys.ts";

@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { vi } from "vitest";
-import { listen } from "../../lib/local/listen.ts";
+import { listen } from "../../lib/base/listen.ts";
 import { withChannel } from "../../lib/receivers/broker.ts";
 
 async function freePort() {

@@ -1,8 +1,8 @@
 import { createServer } from "node:http";
 import { onTestFinished, vi } from "vitest";
+import { listen } from "../../lib/base/listen.ts";
 import { reportFailure } from "../../lib/cli/failure.ts";
 import { createProgram } from "../../lib/cli/program.ts";
-import { listen } from "../../lib/local/listen.ts";
 
 /** Runs a command in this process, which is far quicker than starting one. Only one may run at a time. */
 export async function runHere(url: string, args: string | string[], onStdout = (_text: string) => {}) {

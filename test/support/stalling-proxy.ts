@@ -1,6 +1,6 @@
 import { createServer, request } from "node:http";
 import { onTestFinished, vi } from "vitest";
-import { listen } from "../../lib/local/listen.ts";
+import { listen } from "../../lib/base/listen.ts";
 
 /** Long enough for the caller to have read the headers, and to be waiting for the body. */
 const HEADERS_READ_MS = 200;

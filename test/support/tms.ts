@@ -1,7 +1,7 @@
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
-import { listen } from "../../lib/local/listen.ts";
+import { listen } from "../../lib/base/listen.ts";
 
 /** A TMS that writes down each request, and answers unless it is told to hang. */
 export async function recordingTms() {

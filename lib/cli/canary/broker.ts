@@ -2,9 +2,9 @@ import { connect } from "amqplib";
 import { withDeadline } from "../../base/deadline.ts";
 import { parseJson } from "../../base/json.ts";
 import { type ConfigUpdate, configUpdateSchema } from "../../contract/middleware.ts";
+import { counted } from "../../present/words.ts";
 import { BROKER_DEADLINE_MS, withChannel } from "../../receivers/broker.ts";
 import type { Binding } from "../../receivers/topology.ts";
-import { counted } from "../words.ts";
 
 export type Destination = Pick<Binding, "exchange" | "routingKey">;
 

@@ -1,13 +1,14 @@
 import { allItems } from "../../contract/client.ts";
-import { type Report, reportParams } from "../../contract/reports.ts";
+import { reportParams } from "../../contract/reports.ts";
+import { describeIncomplete, ReportReading } from "../../present/report-reading.ts";
 import { connect } from "../connect.ts";
 import { type CsvOptions, refuseTwoFormats } from "../csv.ts";
 import { option, wholeNumber } from "../failure.ts";
 import { print, show, warn, withProgress } from "../output.ts";
+import { reportLeftOut } from "../unreadable.ts";
 import { writeCsv } from "./csv.ts";
-import { type FilterOptions, filterOf } from "./naming.ts";
+import { type FilterOptions, filterOf } from "./filter.ts";
 import { type RangeOptions, rangeOf } from "./range.ts";
-import { ReportReading } from "./reading.ts";
 import { printReport } from "./table.ts";
 
 type ReportOptions = CsvOptions & RangeOptions & FilterOptions & { by?: string[]; top?: string };
@@ -35,7 +36,7 @@ export async function report(options: ReportOptions, license?: string): Promise<
       for (const each of incomplete) print(describeIncomplete(each), "yellow");
     });
   }
-  reading.leftOut.report();
+  reportLeftOut(reading.leftOut);
 }
 
 /** Rows are always by license, so the API has no word for it. */
@@ -44,8 +45,4 @@ function groupingsOf({ by = [] }: ReportOptions): string {
     .flatMap((list) => list.split(/[\s,]+/))
     .filter((word) => word.toLowerCase() !== "license")
     .join(",");
-}
-
-function describeIncomplete({ license, completeFrom }: Report["incomplete"][number]): string {
-  return `The days of license ${license} are complete from ${completeFrom}. Its earlier usage is missing here, not 0.`;
 }

@@ -1,18 +1,18 @@
-import Big from "big.js";
-import { DAY_MS } from "../../base/time.ts";
 import { allItems } from "../../contract/client.ts";
 import type { OverviewRow } from "../../contract/reports.ts";
-import { balanceFacts } from "../balance-words.ts";
+import { balanceFacts } from "../../present/balance-words.ts";
+import { LeftOut } from "../../present/left-out.ts";
+import { tableNaming } from "../../present/naming.ts";
+import { daysLeft, overviewRecords, roundedAverage } from "../../present/overview.ts";
+import { amount, atLeast, bar, counted } from "../../present/words.ts";
 import { connect } from "../connect.ts";
-import { amountCell, type Cell, type CsvOptions, printCsv, refuseTwoFormats } from "../csv.ts";
+import { type CsvOptions, printCsv, refuseTwoFormats } from "../csv.ts";
 import { option, wholeNumber } from "../failure.ts";
 import { printTable, show, withProgress } from "../output.ts";
-import { LeftOut } from "../unreadable.ts";
-import { amount, atLeast, bar, counted } from "../words.ts";
-import { csvNaming, type FilterOptions, filterOf, tableNaming } from "./naming.ts";
+import { reportLeftOut } from "../unreadable.ts";
+import { type FilterOptions, filterOf } from "./filter.ts";
 
 const COLUMNS = ["Quota", "Used>", "", "Left>", "A day>", "Runs out", "Blocks>", ""];
-const AVERAGE_PLACES = 2;
 
 export async function licenses(options: CsvOptions & FilterOptions & { runsOutWithin?: string }): Promise<void> {
   const days = option("--runs-out-within", wholeNumber(0).optional(), options.runsOutWithin);
@@ -24,7 +24,7 @@ export async function licenses(options: CsvOptions & FilterOptions & { runsOutWi
   );
   const items =
     days === undefined ? all : all.filter((row) => daysLeft(row) <= days).sort((a, b) => daysLeft(a) - daysLeft(b));
-  if (options.csv) await printCsv(csvRecords(items));
+  if (options.csv) await printCsv(overviewRecords(items));
   else
     show(options, { items, unreadable: leftOut.unreadable }, () => {
       const whenEmpty = days === undefined ? "No licenses." : `No license runs out within ${counted(days, "day")}.`;
@@ -32,11 +32,7 @@ export async function licenses(options: CsvOptions & FilterOptions & { runsOutWi
       const rows = items.map((row) => [row.license, ...naming.cellsOf(row), ...cellsOf(row)]);
       printTable(["License", ...naming.titles, ...COLUMNS], rows, whenEmpty);
     });
-  leftOut.report();
-}
-
-function daysLeft({ today, runsOutOn }: OverviewRow): number {
-  return runsOutOn === null ? Number.POSITIVE_INFINITY : (Date.parse(runsOutOn) - Date.parse(today)) / DAY_MS;
+  reportLeftOut(leftOut);
 }
 
 function cellsOf({ enforcement, quota, left, dailyAverage, runsOutOn, blocks, block }: OverviewRow): string[] {
@@ -50,40 +46,9 @@ function cellsOf({ enforcement, quota, left, dailyAverage, runsOutOn, blocks, bl
     amount(quota.used),
     bar(quota.used, quota.limit ?? "0"),
     amount(left ?? "-"),
-    dailyAverage === null ? "-" : amount(roundedAverage(new Big(dailyAverage))),
+    dailyAverage === null ? "-" : amount(roundedAverage(dailyAverage)),
     quota.exceeded ? "spent" : (runsOutOn ?? "-"),
     atLeast(blocks),
     remarks.filter(Boolean).join("; "),
   ];
-}
-
-const CSV_COLUMNS: Record<string, (row: OverviewRow) => Cell> = {
-  enforcement: ({ enforcement }) => enforcement,
-  quota: ({ quota }) => quota.id,
-  from: ({ quota }) => quota.from,
-  until: ({ quota }) => quota.until,
-  allowance: ({ quota }) => amountCell(quota.balance?.allowance),
-  carriedIn: ({ quota }) => amountCell(quota.balance?.carriedIn),
-  used: ({ quota }) => amountCell(quota.used),
-  fromGrants: ({ quota }) => amountCell(quota.balance?.fromGrants),
-  overage: ({ quota }) => amountCell(quota.balance?.overage),
-  left: ({ left }) => amountCell(left),
-  dailyAverage: ({ dailyAverage }) => amountCell(dailyAverage),
-  runsOutOn: ({ runsOutOn }) => runsOutOn,
-  blocks: ({ blocks }) => atLeast(blocks),
-  block: ({ block }) => block?.reason,
-};
-
-function csvRecords(rows: OverviewRow[]): Cell[][] {
-  const naming = csvNaming(rows);
-  const columns = Object.values(CSV_COLUMNS);
-  return [
-    ["license", ...naming.titles, ...Object.keys(CSV_COLUMNS)],
-    ...rows.map((row) => [row.license, ...naming.cellsOf(row), ...columns.map((cellOf) => cellOf(row))]),
-  ];
-}
-
-/** A small average keeps its first digits, and does not become 0. */
-function roundedAverage(average: Big): string {
-  return (average.abs().lt(1) ? average.prec(AVERAGE_PLACES) : average.round(AVERAGE_PLACES)).toFixed();
 }

@@ -1,7 +1,7 @@
-import { Temporal } from "temporal-polyfill";
 import { yearFirstReadings } from "../../base/date-spelling.ts";
 import { addDays, dayAt, monthOf } from "../../base/day.ts";
 import { DAY_MS, parseDate } from "../../base/time.ts";
+import { type DayRange, thisMonth, wholeMonth } from "../../present/months.ts";
 import { WrongUsage } from "../failure.ts";
 
 export interface RangeOptions {
@@ -10,17 +10,11 @@ export interface RangeOptions {
   until?: string;
 }
 
-export interface DayRange {
-  from: string;
-  /** Excluded. */
-  until: string;
-}
-
 /** The days that a report's options name; by default this month, as this machine's calendar has it. */
 export function rangeOf({ month, from, until }: RangeOptions): DayRange {
   if (from === undefined && until !== undefined) throw new WrongUsage("--until: needs --from");
   if (from === undefined) {
-    return wholeMonth(month === undefined ? monthOf(Temporal.Now.plainDateISO().toString()) : readMonth(month));
+    return wholeMonth(month === undefined ? thisMonth() : readMonth(month));
   }
   const first = readDay("--from", from);
   // No calendar is more than a day ahead of UTC.
@@ -29,11 +23,6 @@ export function rangeOf({ month, from, until }: RangeOptions): DayRange {
   throw new WrongUsage(
     until === undefined ? "--from: is in the future" : "--until: is excluded, so it must be after --from",
   );
-}
-
-function wholeMonth(month: string): DayRange {
-  const from = `${month}-01`;
-  return { from, until: Temporal.PlainDate.from(from).add({ months: 1 }).toString() };
 }
 
 function readDay(option: string, spelling: string): string {

@@ -3,10 +3,10 @@ import { compareUtf8 } from "../../base/collections.ts";
 import { addDays } from "../../base/day.ts";
 import type { ReportRow } from "../../contract/reports.ts";
 import type { Grouping } from "../../model/usage/days.ts";
+import { tableNaming } from "../../present/naming.ts";
+import { largestFirst, type ReportReading, usedOf } from "../../present/report-reading.ts";
+import { amount, blocksOf, counted } from "../../present/words.ts";
 import { print, printTable } from "../output.ts";
-import { amount, blocksOf, counted } from "../words.ts";
-import { tableNaming } from "./naming.ts";
-import { largestFirst, type ReportReading, usedOf } from "./reading.ts";
 
 /** The rows with bars of their aToken, what `--top` has dropped, and the total. */
 export function printReport(reading: ReportReading, rows: ReportRow[]): void {

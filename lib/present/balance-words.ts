@@ -1,10 +1,10 @@
 import Big from "big.js";
 import type { GrantView, PeriodView } from "../contract/balances.ts";
 import type { Usage } from "../contract/views.ts";
-import { print } from "./output.ts";
-import { amount, bar, moment } from "./words.ts";
+import { NO_QUOTA } from "../model/catalog/schema.ts";
+import { amount, moment } from "./words.ts";
 
-// How the commands put periods and grants into words.
+// How the commands and the console put periods and grants into words.
 
 export const PERIOD_COLUMNS = [
   "Period",
@@ -39,18 +39,21 @@ export function periodCells({
 export const GRANT_COLUMNS = ["Grant", "aToken>", "Spent>", "State", "From", "Until", "Priority>", "Note"];
 
 export function grantCells(grant: GrantView, now: number): string[] {
-  const { id, aToken, spent, from, until, priority, note } = grant;
-  return [id, amount(aToken), amount(spent), stateOf(grant, now), moment(from), moment(until), String(priority), note];
+  const { id, aToken, spent, from, until, revokedAt, priority, note } = grant;
+  const state = revokedAt === null ? stateOfGrant(grant, now) : `revoked ${moment(revokedAt)}`;
+  return [id, amount(aToken), amount(spent), state, moment(from), moment(until), String(priority), note];
 }
 
-function stateOf({ aToken, spent, from, until, revokedAt }: GrantView, now: number): string {
-  if (revokedAt !== null) return `revoked ${moment(revokedAt)}`;
+export type GrantState = "revoked" | "spent" | "ended" | "to come" | "valid";
+
+export function stateOfGrant({ aToken, spent, from, until, revokedAt }: GrantView, now: number): GrantState {
+  if (revokedAt !== null) return "revoked";
   if (spent === aToken) return "spent";
   if (until !== null && Date.parse(until) <= now) return "ended";
   return Date.parse(from) > now ? "to come" : "valid";
 }
 
-type QuotaUse = Usage["quota"];
+export type QuotaUse = Usage["quota"];
 
 /** Whatever makes a period's balance more than its allowance less its use. */
 export function balanceFacts({ balance }: QuotaUse): string[] {
@@ -66,13 +69,19 @@ export function balanceFacts({ balance }: QuotaUse): string[] {
   ].filter((fact) => fact !== false);
 }
 
-export function printQuotaUse(license: string, quota: QuotaUse): void {
-  const { id, from, until, used, limit, exceeded, balance } = quota;
-  print(`${license}, quota ${id}${from ? `, ${moment(from)} until ${moment(until)}` : ""}`, "bold");
-  const cap = limit ? ` of ${amount(limit)} aToken  ${bar(used, limit)}`.trimEnd() : " aToken";
-  print(`${amount(used)}${cap}${exceeded ? "  exceeded" : ""}`, exceeded ? "red" : undefined);
-  const facts = balanceFacts(quota);
-  if (balance?.allowance && facts.length > 0) {
-    print([`Allowance ${amount(balance.allowance)}`, ...facts, `${amount(balance.left)} left in all`].join("; "));
-  }
+export function describeGranting(license: string, made: GrantView & { created: boolean }): string {
+  if (!made.created)
+    return `${made.id} had been granted before${made.revokedAt ? ", and stays revoked" : ""}. Nothing changed.`;
+  const dates = `from ${moment(made.from)}${made.until ? ` until ${moment(made.until)}` : ", with no end"}`;
+  return `Granted ${amount(made.aToken)} aToken to ${license} as ${made.id}, ${dates}.`;
+}
+
+export function describeRevoking({ id, revokedAt, spent, aToken }: GrantView): string {
+  return `Revoked ${id} at ${moment(revokedAt)}. It has paid ${amount(spent)} of its ${amount(aToken)} aToken, which stays paid.`;
+}
+
+/** Why a grant does nothing for the active quota, if it does nothing. */
+export function whyGrantsIdle(license: string, quota: QuotaUse): string | undefined {
+  if (quota.id === NO_QUOTA) return `License ${license} has no active quota, and a grant does not stand in for one.`;
+  return quota.limit === null ? `Quota ${quota.id} has no cap, so it spends no grant.` : undefined;
 }

@@ -1,10 +1,11 @@
 import Big from "big.js";
-import type { ApiClient } from "../../contract/client.ts";
-import type { Report, ReportRow } from "../../contract/reports.ts";
-import type { LicenseFilter } from "../../model/catalog/filter.ts";
-import { BUILT_IN_METERS } from "../../model/catalog/meter.ts";
-import type { DayQuery } from "../../model/usage/days.ts";
-import { LeftOut } from "../unreadable.ts";
+import type { ApiClient } from "../contract/client.ts";
+import type { Report, ReportRow } from "../contract/reports.ts";
+import type { LicenseFilter } from "../model/catalog/filter.ts";
+import { BUILT_IN_METERS } from "../model/catalog/meter.ts";
+import type { DayQuery } from "../model/usage/days.ts";
+import { LeftOut } from "./left-out.ts";
+import { sortedByAmount } from "./order.ts";
 
 export interface ReportQuery extends DayQuery, LicenseFilter {
   license: string | undefined;
@@ -71,8 +72,9 @@ export function usedOf({ used }: ReportRow, meter: string): string | undefined {
 }
 
 export function largestFirst(rows: ReportRow[]): ReportRow[] {
-  return rows
-    .map((row) => ({ row, size: new Big(row.used.aToken ?? 0) }))
-    .sort((a, b) => b.size.cmp(a.size))
-    .map(({ row }) => row);
+  return sortedByAmount(rows, ({ used }) => used.aToken ?? "0");
+}
+
+export function describeIncomplete({ license, completeFrom }: Report["incomplete"][number]): string {
+  return `The days of license ${license} are complete from ${completeFrom}. Its earlier usage is missing here, not 0.`;
 }

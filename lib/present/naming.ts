@@ -1,25 +1,14 @@
-import { compareUtf8 } from "../../base/collections.ts";
-import { licenseFilterParams, type Naming } from "../../contract/reports.ts";
-import type { LicenseFilter } from "../../model/catalog/filter.ts";
-import { namedValues, option } from "../failure.ts";
+import { compareUtf8 } from "../base/collections.ts";
+import type { Naming } from "../contract/reports.ts";
 
-// A license's name and labels, as filters and as columns. A column that would be empty throughout is left out.
-
-export interface FilterOptions {
-  name?: string;
-  label?: string[];
-}
-
-export function filterOf({ name, label }: FilterOptions): LicenseFilter {
-  return { name: option("--name", licenseFilterParams.name, name), labels: label && namedValues("--label", label) };
-}
+// A license's name and labels, as columns. A column that would be empty throughout is left out.
 
 interface Column {
   title: string;
   cellOf(row: Naming): string | undefined;
 }
 
-interface Columns {
+export interface Columns {
   titles: string[];
   cellsOf(row: Naming): string[];
 }
@@ -29,11 +18,14 @@ function thoseInUse(rows: Naming[], columns: Column[]): Columns {
   return { titles: inUse.map(({ title }) => title), cellsOf: (row) => inUse.map(({ cellOf }) => cellOf(row) ?? "") };
 }
 
+export function labelPairs({ labels = {} }: Naming): string[] {
+  return Object.entries(labels).map((pair) => pair.join("="));
+}
+
 export function tableNaming(rows: Naming[]): Columns {
-  const pairsOf = ({ labels = {} }: Naming): string[] => Object.entries(labels).map((pair) => pair.join("="));
   return thoseInUse(rows, [
     { title: "Name", cellOf: ({ name }) => name },
-    { title: "Labels", cellOf: (row) => pairsOf(row).join(", ") },
+    { title: "Labels", cellOf: (row) => labelPairs(row).join(", ") },
   ]);
 }
 

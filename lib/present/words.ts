@@ -3,7 +3,7 @@ import { type Block, describeInterval } from "../model/blocks/block.ts";
 import { describeSelector } from "../model/catalog/rules.ts";
 import { describeScope, type Scope } from "../model/usage/scope.ts";
 
-// How the commands put things into words.
+// How the commands and the console put things into words.
 
 export function counted(count: number, noun: string): string {
   return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
@@ -30,10 +30,13 @@ export function blocksOf(share: number): string {
 }
 
 /** Rounded down, so that 100% means reached. */
+export function percentOf(used: string, limit: string): number {
+  return Math.floor((Number(used) / Number(limit)) * 100 + 1e-9);
+}
+
 export function bar(used: string, limit: string): string {
   if (Number(limit) === 0) return "";
-  const share = Number(used) / Number(limit);
-  return `${blocksOf(share).padEnd(BAR_WIDTH, "░")} ${String(Math.floor(share * 100 + 1e-9)).padStart(3)}%`;
+  return `${blocksOf(Number(used) / Number(limit)).padEnd(BAR_WIDTH, "░")} ${String(percentOf(used, limit)).padStart(3)}%`;
 }
 
 export function scopeInLicense(scope: Scope): string {
@@ -44,22 +47,44 @@ export function blockInBrief({ action, reason, until }: Block): string {
   return `${action}, ${reason}${until ? `, until ${moment(until)}` : ""}`;
 }
 
+/** The limit that was reached, or else the note or the group's patterns. */
+export function blockDetail({ meter, interval = "quota", used = "0", limit = "0", note, nexuses }: Block): string {
+  if (!meter) return note ?? nexuses?.join(", ") ?? "";
+  return `${amount(used)} of ${amount(limit)} ${meter} per ${describeInterval(interval)}`;
+}
+
 export function describeGroup(name: string, patterns: string[]): string {
   return `Group ${name} is ${patterns.join(", ")}`;
 }
 
 export const LIMIT_COLUMNS = ["Limit", "Used>", "Max>", "", "Resets", "Rule"];
 
-export function limitCells({ meter, interval, used, limit, reached, resetsAt, rule, enforcement }: LimitUse): string[] {
-  const name = `${meter} per ${describeInterval(interval)}${enforcement ? ` (${enforcement})` : ""}`;
-  const source = rule === "quota" ? "the quota" : describeSelector(rule);
-  // A max of 0 only counts, but a prepaid period may truly have nothing.
-  const max = limit === "0" && !reached ? "-" : amount(limit);
-  return [name, amount(used), max, bar(used, limit), moment(resetsAt), source];
+export function limitName({ meter, interval, enforcement }: LimitUse): string {
+  return `${meter} per ${describeInterval(interval)}${enforcement ? ` (${enforcement})` : ""}`;
+}
+
+export function limitSource({ rule }: LimitUse): string {
+  return rule === "quota" ? "the quota" : describeSelector(rule);
+}
+
+/** A max of 0 only counts, but a prepaid period may truly have nothing. */
+export function onlyCounts({ limit, reached }: LimitUse): boolean {
+  return limit === "0" && !reached;
+}
+
+export function limitCells(use: LimitUse): string[] {
+  const { used, limit, resetsAt } = use;
+  const max = onlyCounts(use) ? "-" : amount(limit);
+  return [limitName(use), amount(used), max, bar(used, limit), moment(resetsAt), limitSource(use)];
 }
 
 /** A row per limit, with the scope's own cells on the first. */
 export function rowsPerLimit(scopeCells: string[], limits: LimitUse[], cellsOf = limitCells): string[][] {
   if (limits.length === 0) return [scopeCells];
   return limits.map((limit, index) => [...scopeCells.map((cell) => (index === 0 ? cell : "")), ...cellsOf(limit)]);
+}
+
+/** The block that stands, if any, once a manual one has been removed. */
+export function describeUnblocking(block: Block | null): string {
+  return block ? `Removed, but another block stands. ${block.message}` : "Lifted.";
 }

@@ -1,0 +1,12 @@
+import { licenseFilterParams } from "../../contract/reports.ts";
+import type { LicenseFilter } from "../../model/catalog/filter.ts";
+import { namedValues, option } from "../failure.ts";
+
+export interface FilterOptions {
+  name?: string;
+  label?: string[];
+}
+
+export function filterOf({ name, label }: FilterOptions): LicenseFilter {
+  return { name: option("--name", licenseFilterParams.name, name), labels: label && namedValues("--label", label) };
+}

@@ -1,0 +1,61 @@
+import { tmsCanBeToldOf } from "../contract/receivers.ts";
+import type { Explanation, TokenState } from "../contract/views.ts";
+import { moment } from "./words.ts";
+
+// The answer to "why am I blocked?", in words.
+
+export interface VerdictLine {
+  text: string;
+  tone: "good" | "warning" | "bad";
+}
+
+export function verdictLines({ verdict, license, token }: Explanation): VerdictLine[] {
+  const obstacle = token && obstacleAtTms(token, license);
+  const lines: VerdictLine[] = [];
+  if (!verdict.allowed) {
+    lines.push({ text: `Refused. ${verdict.block.message}`, tone: "bad" });
+    if (obstacle) lines.push({ text: `Also, ${obstacle}.`, tone: "bad" });
+    return lines;
+  }
+  if (obstacle) lines.push({ text: `License ${license} does not refuse the call, but ${obstacle}.`, tone: "bad" });
+  if (verdict.throttle) lines.push({ text: `Throttled. ${verdict.throttle.message}`, tone: "warning" });
+  return lines.length > 0 ? lines : [{ text: "Allowed.", tone: "good" }];
+}
+
+/** TMS knows a token by its id alone, so it may refuse a call that this license allows. */
+function obstacleAtTms(token: TokenState, license: string): string | undefined {
+  const { id, revoked, blockedBy, wanted, undeliveredSince, lastDelivery } = token;
+  if (!tmsCanBeToldOf(id)) return undefined;
+  if (revoked) return `TMS has revoked token ${id}`;
+  const holdsOurBlock = lastDelivery?.status === "BLOCKED" && lastDelivery.found;
+  const others = blockedBy.filter((each) => each !== license);
+  if (others.length > 0) {
+    const licenses = `${others.length === 1 ? "license" : "licenses"} ${others.join(", ")}`;
+    return holdsOurBlock
+      ? `TMS holds token ${id} blocked for ${licenses}`
+      : `token ${id} is blocked in ${licenses}, and TMS will refuse it once it takes that block`;
+  }
+  const liftIsWaiting = wanted === "ACTIVE" && (undeliveredSince !== null || token.notFoundSince !== null);
+  return liftIsWaiting ? `TMS may still hold token ${id} blocked: it has not taken the lift yet` : undefined;
+}
+
+export function describeToken(token: TokenState): string {
+  const { id, status, reason, revoked, wanted, undeliveredSince, lastError } = token;
+  if (!tmsCanBeToldOf(id)) return "no URL can name this token, so it is never told of it.";
+  const facts = [
+    status ? `it last reported ${status}${reason ? ` (${reason})` : ""}` : "it has reported nothing of this token",
+    revoked && "the token is revoked, so we do not write to it",
+    describeLastDelivery(token),
+    !revoked && undeliveredSince && `${wanted} has been waiting since ${moment(undeliveredSince)}`,
+    lastError && `the last attempt failed: ${lastError.message}`,
+  ];
+  return `${facts.filter(Boolean).join("; ")}.`;
+}
+
+function describeLastDelivery({ lastDelivery, notFoundSince }: TokenState): string | undefined {
+  if (!lastDelivery) return undefined;
+  const { status, at, found } = lastDelivery;
+  if (notFoundSince)
+    return `it has answered ${status} with 404 since ${moment(notFoundSince)}, and we are still trying`;
+  return `we sent ${status} at ${moment(at)}${found ? "" : ", and it does not know the token"}`;
+}

@@ -1,0 +1,30 @@
+import { describeInterval } from "../model/blocks/block.ts";
+import type { HistoryEntry } from "../model/commit/history.ts";
+import { describeScope } from "../model/usage/scope.ts";
+import { amount, blockInBrief, moment } from "./words.ts";
+
+export function historyLines(entry: HistoryEntry): string[] {
+  if (entry.type === "catalog") return entry.changes.length > 0 ? entry.changes : ["rewritten, to the same effect"];
+  if (entry.type === "erasure") return [`erased a value of ${entry.field}`];
+  if (entry.type === "adjustment") return linesOfAdjustment(entry);
+  if (entry.type === "grant") {
+    const dates = `from ${moment(entry.from)}${entry.until ? ` until ${moment(entry.until)}` : ""}`;
+    return [`granted ${amount(entry.aToken)} aToken ${dates} (${entry.id}): ${entry.note}`];
+  }
+  if (entry.type === "grant-revoked") return [`revoked grant ${entry.id}`];
+  const scope = describeScope(entry.scope);
+  if (entry.type === "warning")
+    return [`warned: ${scope} at ${entry.percent}% of ${entry.meter} per ${describeInterval(entry.interval)}`];
+  return [`${entry.type.replace("block-", "")}: ${scope} (${blockInBrief(entry.block)})`];
+}
+
+function linesOfAdjustment(entry: Extract<HistoryEntry, { type: "adjustment" }>): string[] {
+  const { id, client, note, aToken, meters, keys = [] } = entry;
+  const amounts = Object.entries({ aToken, ...meters })
+    .filter(([, change]) => change !== "0")
+    .map(([meter, change]) => `${change} ${meter}`);
+  return [
+    `${amounts.join(", ")} for ${client} (${id}): ${note}`,
+    ...keys.map((scope) => `also for ${describeScope(scope)}`),
+  ];
+}

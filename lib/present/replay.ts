@@ -1,0 +1,31 @@
+import type { ApiClient } from "../contract/client.ts";
+import type { Replayed } from "../contract/views.ts";
+import type { ParkReason } from "../model/usage/event.ts";
+import { counted } from "./words.ts";
+
+export type ReplayTotals = Omit<Replayed, "next">;
+
+/** With neither, every parked row. */
+export interface ReplayChoice {
+  ids?: string[] | undefined;
+  reason?: ParkReason | undefined;
+}
+
+/** Replays page after page, and adds up what came of it. */
+export async function replayAll(
+  api: ApiClient,
+  body: ReplayChoice,
+  onProgress?: (soFar: ReplayTotals) => void,
+): Promise<ReplayTotals> {
+  const totals = { counted: 0, duplicates: 0, reports: 0, parked: 0 };
+  for await (const page of api.pages("replay", { body })) {
+    for (const name of ["counted", "duplicates", "reports", "parked"] as const) totals[name] += page[name];
+    onProgress?.(totals);
+  }
+  return totals;
+}
+
+export function describeReplay(totals: ReplayTotals): string {
+  const reports = totals.reports > 0 ? `, ${counted(totals.reports, "TMS report")} recorded` : "";
+  return `${counted(totals.counted, "event")} counted, ${totals.duplicates} counted before${reports}, ${totals.parked} still parked.`;
+}
