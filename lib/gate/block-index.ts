@@ -65,6 +65,10 @@ export class BlockIndex {
     }
   }
 
+  knows(client: string): boolean {
+    return this.memberships.first(client) !== undefined;
+  }
+
   find(client: string, token: string | undefined, nexus: string | undefined, fields: Fields): Candidate[] {
     const found: Candidate[] = [];
     for (let link = this.byClient.first(client); link; link = link.next) link.value.collect(nexus, fields, found);

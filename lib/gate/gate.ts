@@ -1,17 +1,20 @@
 import * as z from "zod";
 import { entryOf, isRepeat } from "../base/collections.ts";
 import { type Fields, idText } from "../base/fields.ts";
+import { SECOND_MS } from "../base/time.ts";
 import { type ConfigUpdate, type LicenseClients, licenseClientsSchema } from "../contract/middleware.ts";
 import type { Block, VersionedBlock } from "../model/blocks/block.ts";
-import { retryAfterSeconds, type Verdict, verdict } from "../model/blocks/verdict.ts";
+import { type Candidate, retryAfterSeconds, type Verdict, verdict } from "../model/blocks/verdict.ts";
 import { NO_TOKEN } from "../model/usage/call.ts";
 import { type Scope, scopeKey } from "../model/usage/scope.ts";
 import { BlockIndex } from "./block-index.ts";
+import { type HttpRefusal, httpRefusal } from "./http-refusal.ts";
 import { fetchSnapshot, type Snapshot } from "./snapshot.ts";
+import { Throttles, throttlesAmong } from "./throttles.ts";
 import { type Change, openMessage, readListed, readUpdate, type Skipped } from "./wire.ts";
 
-export type { Block, ConfigUpdate, LicenseClients, Scope, Skipped, Snapshot, Verdict, VersionedBlock };
-export { fetchSnapshot, retryAfterSeconds };
+export type { Block, ConfigUpdate, HttpRefusal, LicenseClients, Scope, Skipped, Snapshot, Verdict, VersionedBlock };
+export { fetchSnapshot, httpRefusal, retryAfterSeconds };
 
 /** The fields of a coming call, with any that a `per` names. */
 export interface Call extends Fields {
@@ -20,7 +23,13 @@ export interface Call extends Fields {
   nexus?: string | number | null | undefined;
 }
 
+/** A refusal's `block` is a throttle if only the rate stands in the way. One with no end has no time to wait. */
+export type Admission =
+  { allowed: true; throttle?: Block } | { allowed: false; block: Block; retryAfterSeconds: number | undefined };
+
 export interface GateOptions {
+  /** How many gateways share the calls. `admit` gives this one its share of each rate. */
+  replicas?: number | undefined;
   /** Hears of each block that this Gate does not understand. By default, each cause is a process warning, once. */
   onSkipped?: (skipped: Skipped) => void;
 }
@@ -32,11 +41,21 @@ const snapshotSchema = z.object({
   partial: z.array(z.string()).default([]),
 });
 
+/** A late block trails its lift by moments, so only a Gate that gets no snapshots comes to miss the older lifts. */
+const LIFTS_REMEMBERED = 10_000;
+
+interface Entry {
+  scope: Scope;
+  version: number;
+}
+
 interface Known {
   /** Every change up to this version is in a snapshot that we have taken. */
   snapshotVersion: number;
   /** By `scopeKey`. A lift is remembered until a snapshot covers it, so that a late block cannot undo it. */
-  scopes: Map<string, { scope: Scope; version: number }>;
+  scopes: Map<string, Entry>;
+  /** The latest lift that was forgotten before a snapshot covered it. */
+  forgottenVersion: number;
   clientsVersion: number;
 }
 
@@ -44,27 +63,34 @@ interface Known {
 export class Gate {
   private readonly licenses = new Map<string, Known>();
   private readonly index = new BlockIndex();
+  /** The entries that are lifts, oldest first. */
+  private readonly lifts = new Set<Entry>();
+  private readonly throttles: Throttles;
   private readonly onSkipped: (skipped: Skipped) => void;
 
-  constructor({ onSkipped = warnOncePerCause() }: GateOptions = {}) {
+  constructor({ replicas = 1, onSkipped = warnOncePerCause() }: GateOptions = {}) {
+    if (!Number.isSafeInteger(replicas) || replicas < 1)
+      throw new RangeError("replicas: must be a whole number, 1 or more");
+    this.throttles = new Throttles(replicas);
     this.onSkipped = onSkipped;
   }
 
   /** Heals whatever was missed, lifts included. What has come since the snapshot was read stays. */
   load(snapshot: Snapshot): { skipped: Skipped[] } {
     const { licenses, blocks, unread, partial } = snapshotSchema.parse(snapshot);
+    const overtaken = new Set(licenses.filter((each) => this.isOvertaken(each)).map(({ license }) => license));
     const listed = new Set<unknown>();
     const skipped: Skipped[] = [];
     for (const item of [...blocks, ...unread]) {
       const { change, skipped: unknown } = readListed(item);
       if (unknown) skipped.push(unknown);
-      if (!change) continue;
+      if (!change || overtaken.has(change.scope.license)) continue;
       this.update(change);
       listed.add(this.known(change.scope.license).scopes.get(scopeKey(change.scope)));
     }
     for (const clients of licenses) {
       this.updateClients(clients);
-      if (partial.includes(clients.license)) continue;
+      if (partial.includes(clients.license) || overtaken.has(clients.license)) continue;
       const known = this.known(clients.license);
       // A commit's blocks may become readable just after its version does, so the last commit may be missing.
       const wholeUpTo = clients.version - 1;
@@ -72,7 +98,9 @@ export class Gate {
       for (const [key, entry] of known.scopes) {
         if (entry.version > wholeUpTo || listed.has(entry)) continue;
         known.scopes.delete(key);
+        this.lifts.delete(entry);
         this.index.set(entry.scope, null);
+        this.throttles.forget(entry.scope);
       }
     }
     for (const each of skipped) this.onSkipped(each);
@@ -91,24 +119,77 @@ export class Gate {
 
   /** An unknown client is allowed. `now` is the clock's by default. */
   check(call: Call, now?: number): Verdict {
-    const client = idText(call.client) ?? "";
-    const tokenId = idText(call.tokenId);
-    const token = tokenId && tokenId !== NO_TOKEN ? tokenId : undefined;
-    const found = this.index.find(client, token, idText(call.nexus) || undefined, call);
+    const found = this.find(call);
     // Most calls meet no block, and need not read the clock.
     return found.length === 0 ? { allowed: true } : verdict(found, now ?? Date.now());
   }
 
+  /** `check`, which also holds each throttled scope to its rate. A refused call uses up nothing. */
+  admit(call: Call, now?: number): Admission {
+    const found = this.find(call);
+    if (found.length === 0) return { allowed: true };
+    const at = now ?? Date.now();
+    const answer = verdict(found, at);
+    if (!answer.allowed)
+      return { allowed: false, block: answer.block, retryAfterSeconds: retryAfterSeconds(answer.block, at) };
+    const wait = this.throttles.take(throttlesAmong(found, at), at);
+    return wait ? { allowed: false, block: wait.block, retryAfterSeconds: Math.ceil(wait.ms / SECOND_MS) } : answer;
+  }
+
+  /** Returns what an admitted call took from its throttles, when something else has refused it. */
+  giveBack(call: Call, now = Date.now()): void {
+    this.throttles.giveBack(throttlesAmong(this.find(call), now), now);
+  }
+
+  /** Whether any license lists a client. Before the first snapshot, none may seem to. */
+  knows(client: string | number): boolean {
+    return this.index.knows(idText(client) ?? "");
+  }
+
+  private find(call: Call): Candidate[] {
+    const client = idText(call.client) ?? "";
+    const tokenId = idText(call.tokenId);
+    const token = tokenId && tokenId !== NO_TOKEN ? tokenId : undefined;
+    return this.index.find(client, token, idText(call.nexus) || undefined, call);
+  }
+
+  /** A snapshot from before a forgotten lift would bring its block back. Only a license's first is worth that. */
+  private isOvertaken({ license, version }: LicenseClients): boolean {
+    const { snapshotVersion, forgottenVersion } = this.known(license);
+    return snapshotVersion > 0 && version < forgottenVersion;
+  }
+
   private known(license: string): Known {
-    return entryOf(this.licenses, license, () => ({ clientsVersion: -1, snapshotVersion: 0, scopes: new Map() }));
+    return entryOf(this.licenses, license, () => ({
+      clientsVersion: -1,
+      snapshotVersion: 0,
+      forgottenVersion: 0,
+      scopes: new Map(),
+    }));
   }
 
   private update({ scope, version, block }: Change): void {
     const known = this.known(scope.license);
     const key = scopeKey(scope);
-    if (version <= Math.max(known.snapshotVersion, known.scopes.get(key)?.version ?? 0)) return;
-    known.scopes.set(key, { scope, version });
+    const earlier = known.scopes.get(key);
+    if (version <= Math.max(known.snapshotVersion, earlier?.version ?? 0)) return;
+    const entry = { scope, version };
+    known.scopes.set(key, entry);
     this.index.set(scope, block, version);
+    if (earlier) this.lifts.delete(earlier);
+    if (block?.action !== "throttle") this.throttles.forget(scope);
+    if (!block) this.rememberLift(entry);
+  }
+
+  private rememberLift(entry: Entry): void {
+    this.lifts.add(entry);
+    if (this.lifts.size < 2 * LIFTS_REMEMBERED) return;
+    for (const oldest of [...this.lifts].slice(0, -LIFTS_REMEMBERED)) {
+      const known = this.known(oldest.scope.license);
+      this.lifts.delete(oldest);
+      known.scopes.delete(scopeKey(oldest.scope));
+      known.forgottenVersion = Math.max(known.forgottenVersion, oldest.version);
+    }
   }
 
   private updateClients({ license, version, consumers }: LicenseClients): void {

@@ -1,25 +1,9 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { fetchSnapshot, Gate } from "../../lib/gate/gate.ts";
+import { block, clientsOf, update } from "../support/gate-samples.ts";
 import { NOW } from "../support/samples.ts";
 
-const licenses = [{ license: "l", version: 1, consumers: [{ id: "c", clients: ["bot"], masterTokens: [] }] }];
-const block = (scope, parts = {}) => ({
-  scope: { license: "l", ...scope },
-  action: "block",
-  status: 429,
-  reason: "Manual",
-  since: "2027-01-01T00:00:00.000Z",
-  until: null,
-  message: "",
-  ...parts,
-});
-const update = (version, sent, scope = sent.scope) => ({
-  type: "config.update",
-  section: "nexuses",
-  scope,
-  version,
-  block: sent,
-});
+const licenses = clientsOf(1);
 const allows = (gate, ...tokens) =>
   tokens.map((tokenId) => gate.check({ client: "bot", tokenId, user: "u" }, NOW).allowed);
 const fetched = (blocks) =>
