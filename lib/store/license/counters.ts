@@ -75,7 +75,7 @@ export function sharedCells(counter: Counter | undefined, additions: Map<string,
   return shared;
 }
 
-function attributesOf(cells: Iterable<[string, Cell]>): Item {
+export function attributesOf(cells: Iterable<[string, Cell]>): Item {
   const attributes: Item = {};
   for (const [nexus, cell] of cells) {
     for (const [meter, amount] of cell) attributes[`${meter}:${nexus}`] = NumberValue.from(formatAmount(amount));

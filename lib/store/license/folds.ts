@@ -90,7 +90,7 @@ async function addToCounters(folding: Folding, sums: Sums, now: number): Promise
 }
 
 /** By the key of the shared counter, then by nexus. */
-function cellsByOwner({ cells }: BookSums): Map<string, Map<string, Cell>> {
+export function cellsByOwner({ cells }: BookSums): Map<string, Map<string, Cell>> {
   const owners = new Map<string, Map<string, Cell>>();
   for (const [key, cell] of cells) {
     const [owner, nexus] = splitNexus(key);
