@@ -12,6 +12,13 @@ export function reportFailure({ log, metric }: Telemetry, license: string | unde
   log.error("Work on a license failed", { license, cause: messageOf(error) });
 }
 
+/** Reports a failure that will last, and returns its cause. A transient fault is thrown, so that the work is retried. */
+export function reportUnlessTransient(telemetry: Telemetry, license: string | undefined, error: unknown): string {
+  if (error instanceof TransientFault) throw error;
+  reportFailure(telemetry, license, error);
+  return messageOf(error);
+}
+
 /** The work's result or, if it failed for good, the cause. A transient fault is thrown. */
 export async function unlessUnreadable<T>(
   telemetry: Telemetry,
@@ -21,9 +28,7 @@ export async function unlessUnreadable<T>(
   try {
     return { value: await work() };
   } catch (error) {
-    if (error instanceof TransientFault) throw error;
-    reportFailure(telemetry, license, error);
-    return { unreadable: { license: license ?? null, detail: messageOf(error) } };
+    return { unreadable: { license: license ?? null, detail: reportUnlessTransient(telemetry, license, error) } };
   }
 }
 

@@ -50,6 +50,7 @@ export async function putLicense(core: Core, edit: Edit): Promise<Edited> {
     }
     const added = license.audience.clients.filter((client) => !previous?.consumerOfClient.has(client));
     const survey = await core.clients.survey(license.id, added);
+    // A trial on a draft that is dropped: it refuses an edit that the usage forbids before any client is claimed.
     const notes = await core.ledger.inspect(license.id, (draft) => adoptCatalog(draft, previous), license);
     const changes = describeChanges(previous, license, notes);
     const effects = new Effects();

@@ -1,14 +1,12 @@
 import pMap from "p-map";
 import { groupBy } from "../../base/collections.ts";
-import { messageOf } from "../../base/refusal.ts";
 import type { TokenReport } from "../../model/blocks/tms-state.ts";
 import { afterReports } from "../../model/blocks/token-record.ts";
 import { isRejection, type Rejection } from "../../model/usage/event.ts";
 import { readReport } from "../../receivers/tms.ts";
 import { updateToken } from "../../store/delivery/tokens.ts";
-import { TransientFault } from "../../store/faults.ts";
 import type { Core } from "../core.ts";
-import { reportFailure } from "../failures.ts";
+import { reportUnlessTransient } from "../failures.ts";
 import type { Rejected, Row } from "../ingest/entries.ts";
 import { reportCrossing } from "./tms-courier.ts";
 
@@ -30,9 +28,7 @@ export async function recordReports(core: Core, rows: Row[]): Promise<Rejected[]
       if (crossed) reportCrossing(core, token);
       core.metric("TmsReports", own.length);
     } catch (error) {
-      if (error instanceof TransientFault) throw error;
-      reportFailure(core, undefined, error);
-      failed.set(token, { reason: "internal", detail: messageOf(error) });
+      failed.set(token, { reason: "internal", detail: reportUnlessTransient(core, undefined, error) });
     }
   };
   await pMap(

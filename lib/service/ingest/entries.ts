@@ -1,9 +1,7 @@
-import { messageOf } from "../../base/refusal.ts";
 import type { License } from "../../model/catalog/license.ts";
 import type { Rejection, UsageEvent } from "../../model/usage/event.ts";
 import type { Telemetry } from "../../platform/telemetry.ts";
-import { TransientFault } from "../../store/faults.ts";
-import { reportFailure } from "../failures.ts";
+import { reportUnlessTransient } from "../failures.ts";
 
 export interface Row {
   bytes: Buffer;
@@ -41,9 +39,8 @@ export function conclude(entries: Entry[], outcome: Outcome): void {
 
 /** A fault that will pass fails the batch. Any other parks the events, because the queue must never jam. */
 export function fail(telemetry: Telemetry, license: string | undefined, entries: Entry[], error: unknown): void {
-  if (error instanceof TransientFault) throw error;
-  reportFailure(telemetry, license, error);
-  conclude(entries, { reason: "internal", detail: messageOf(error).slice(0, 500).toWellFormed() });
+  const cause = reportUnlessTransient(telemetry, license, error);
+  conclude(entries, { reason: "internal", detail: cause.slice(0, 500).toWellFormed() });
 }
 
 export interface Summary {
