@@ -11,9 +11,9 @@ import { type Catalogs, type Current, unknownLicense } from "./catalogs.ts";
 import { type Commit, planCommit } from "./commit.ts";
 import { readHead, type StoredHead } from "./heads.ts";
 import { type FoldStep, isFull, type JournalBounds } from "./journal.ts";
+import { type KeyPage, type KeyQuery, pageOfKeys } from "./key-pages.ts";
 import { fewerPieces, nextPieces } from "./sizing.ts";
 import { Snapshot } from "./snapshot.ts";
-import type { KeyPage, KeyQuery } from "./totals.ts";
 import { awaitTurn, giveUpTurn, OneAtATime } from "./turns.ts";
 
 export interface Transaction<T> {
@@ -97,7 +97,7 @@ export class Ledger {
       try {
         return await read({
           ask: (question) => snapshot.resolve(() => question(newDraft())),
-          listKeys: (query) => snapshot.totals.listKeys(query),
+          listKeys: (query) => pageOfKeys(snapshot.totals, query),
         });
       } catch (error) {
         if (!(error instanceof Outdated) || race === MOST_RACES) throw error;

@@ -1,10 +1,9 @@
-import pMap from "p-map";
-import { compareUtf8, entryOf } from "../../base/collections.ts";
+import { entryOf } from "../../base/collections.ts";
 import type { Cell, Home, Line } from "../../model/usage/journal.ts";
-import { keyPart, ownerKey, ownerOfKey, splitNexus } from "../../model/usage/scope.ts";
+import { ownerKey, splitNexus } from "../../model/usage/scope.ts";
 import type { Sums } from "../../model/usage/sums.ts";
 import type { Address } from "../dynamo/actions.ts";
-import type { Database } from "../dynamo/database.ts";
+import type { Database, ScanOptions } from "../dynamo/database.ts";
 import { keys, type Layout, type Range, ranges } from "../dynamo/keys.ts";
 import { Outdated, UnreadableState } from "../faults.ts";
 import { type Counter, parseCounter } from "./counters.ts";
@@ -13,29 +12,6 @@ import { type StoredHome, storedHomeSchema } from "./homes.ts";
 import type { Journal } from "./journal.ts";
 import { Shelf } from "./shelf.ts";
 import { Unfolded } from "./unfolded.ts";
-
-/** Which cells of some books to list. */
-export interface KeyQuery {
-  books: string[];
-  /** An `ownerKey`. */
-  prefix?: string | undefined;
-  /** The `last` of the page before. */
-  after?: string | undefined;
-  /** About how many keys make a page. */
-  size: number;
-  /** A page does not end within one owner's keys. */
-  wholeOwners?: boolean;
-}
-
-export interface KeyPage {
-  keys: string[];
-  /** Undefined on the last page. */
-  last: string | undefined;
-}
-
-/** Sorts after every key of one owner and before the next owner's, since each part of a key starts with a letter. */
-const AFTER_OWNER = "~";
-const QUERIES_AT_ONCE = 100;
 
 /** A license's totals and homes: its counters, with the part of its journal that they do not hold. */
 export class Totals {
@@ -102,61 +78,25 @@ export class Totals {
     return this.shelves.reduce((sum, shelf) => sum + shelf.known.size, folding.size + open.size);
   }
 
-  /** A page of the keys that have a cell in any of some books, in order. */
-  async listKeys(query: KeyQuery): Promise<KeyPage> {
-    const { books, prefix = "", after = "", size, wholeOwners } = query;
-    const endOf = (key: string): string => (wholeOwners ? ownerOfKey(key) + AFTER_OWNER : key);
-    const partitions = this.hasCounters
-      ? books.flatMap((book) => ranges.counters(this.layout, book).map((range) => ({ book, range })))
-      : [];
-    const share = Math.ceil(size / Math.max(1, partitions.length));
-    // The page before may have ended within the cells of a shared counter.
-    const [straddling] = splitNexus(after);
-    const hasStraddling = after !== "" && !wholeOwners && this.hasCounters;
-    if (hasStraddling) for (const book of books) this.counter(book, straddling);
-    this.sums();
-    const [scans] = await Promise.all([
-      pMap(partitions, ({ book, range }) => this.scan(book, { ...range, prefix }, after, share, endOf), {
-        concurrency: QUERIES_AT_ONCE,
-      }),
-      this.loadMissing(),
-    ]);
-
-    const found = new Set([
-      ...scans.flatMap((scan) => scan.keys),
-      ...(hasStraddling ? books.flatMap((book) => keysIn(straddling, this.counter(book, straddling))) : []),
-      ...Object.values(this.sums()).flatMap((sums) =>
-        books.flatMap((book) => [...(sums.books.get(book)?.cells.keys() ?? [])]),
-      ),
-    ]);
-    const inOrder = [...found].filter((key) => key.startsWith(prefix) && compareUtf8(key, after) > 0).sort(compareUtf8);
-    const lastThatFits = inOrder.length > size ? inOrder[size - 1] : undefined;
-    // Past the first scan to stop, some keys have not been seen.
-    const [last] = [...scans.map((scan) => scan.last), lastThatFits && endOf(lastThatFits)]
-      .filter((end) => end !== undefined)
-      .sort(compareUtf8);
-    return { keys: last === undefined ? inOrder : inOrder.filter((key) => compareUtf8(key, last) <= 0), last };
+  counter(book: string, key: string): Counter | undefined {
+    return this.hasCounters ? this.shelfOf(book).get(key, () => keys.counter(this.layout, book, key)) : undefined;
   }
 
-  /** Reads one partition's counters until they have `share` keys, and on to `endOf` the last of those. */
-  private async scan(
-    book: string,
-    range: Range,
-    after: string,
-    share: number,
-    endOf: (key: string) => string,
-  ): Promise<KeyPage> {
-    const found: string[] = [];
-    let last: string | undefined;
-    for await (const item of this.db.itemsOf(range, { after, size: share + 1 })) {
-      const key = String(item.sk);
-      if (last !== undefined && compareUtf8(key, last) > 0) return { keys: found, last };
-      const counter = await this.checked(parseCounter(item));
+  partitionsOf(book: string): Range[] {
+    return this.hasCounters ? ranges.counters(this.layout, book) : [];
+  }
+
+  /** The counters of one of a book's partitions, in order. They are kept, so that `cells` need not read them again. */
+  async *countersIn(book: string, partition: Range, options: ScanOptions): AsyncGenerator<[string, Counter]> {
+    for await (const item of this.db.itemsOf(partition, options)) {
+      const [key, counter] = [String(item.sk), await this.checked(parseCounter(item))];
       this.shelfOf(book).known.set(key, counter);
-      found.push(...keysIn(key, counter));
-      if (found.length >= share) last ??= endOf(key);
+      yield [key, counter];
     }
-    return { keys: found, last: undefined };
+  }
+
+  keysInJournal(book: string): string[] {
+    return Object.values(this.sums()).flatMap((sums) => [...(sums.cellsOf(book)?.keys() ?? [])]);
   }
 
   private sums(): { folding: Sums; open: Sums } {
@@ -177,10 +117,6 @@ export class Totals {
   /** Until the first fold is done, the journal holds everything. */
   private get hasCounters(): boolean {
     return this.journal.folded > 0 || this.first.firstBook !== undefined;
-  }
-
-  private counter(book: string, key: string): Counter | undefined {
-    return this.shelfOf(book).get(key, () => keys.counter(this.layout, book, key));
   }
 
   private shelfOf(book: string): Shelf<Counter> {
@@ -205,8 +141,4 @@ export class Totals {
       `A counter of license ${license} holds page ${mark} of a journal that has not come so far.`,
     );
   }
-}
-
-function keysIn(key: string, counter: Counter | undefined): string[] {
-  return [...(counter?.cells.keys() ?? [])].map((nexus) => (nexus ? key + keyPart("n", nexus) : key));
 }
