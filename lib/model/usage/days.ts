@@ -84,13 +84,13 @@ export function groupDays({ tally, license }: Draft, keys: string[], { from, unt
     const nexus = parts.get("n") ?? null;
     if (day < from || day >= until || (nexus !== null && !by.includes("nexus"))) continue;
     const values = { consumer: parts.get("c") ?? null, token: parts.get("t") ?? null, nexus, day, month: monthOf(day) };
-    const book = dayBook(level, values.month);
-    const amounts: Amounts = meters.map((meter) => [meter, tally.amountAt(book, key, meter)]);
-    add(ownerOfKey(key), values, amounts);
+    const amounts = tally.amountsAt(dayBook(level, values.month), key, meters);
+    const owner = ownerOfKey(key);
+    add(owner, values, amounts);
     // The cell with no nexus holds all of them, so what had none is that cell less the others.
     if (nexus !== null)
       add(
-        ownerOfKey(key),
+        owner,
         { ...values, nexus: null },
         amounts.map(([meter, amount]) => [meter, -amount]),
       );

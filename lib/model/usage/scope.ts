@@ -61,8 +61,9 @@ export function keyParts(key: string): Map<string, string> {
 
 /** The `ownerKey` that a key starts with. */
 export function ownerOfKey(key: string): string {
+  if (key.startsWith("L")) return "L";
   const [first] = keyParts(key);
-  return key.startsWith("L") || !first ? "L" : keyPart(...first);
+  return first ? keyPart(...first) : "L";
 }
 
 /** A key less the nexus that it ends with, and that nexus: "" if it ends with none. */

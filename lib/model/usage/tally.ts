@@ -41,6 +41,12 @@ export class Tally {
     return this.sumOf(this.cellsAt(book, key), meter);
   }
 
+  /** As `amountAt`, but finds the cells once for several meters. */
+  amountsAt(book: string, key: string, meters: string[]): Amounts {
+    const cells = this.cellsAt(book, key);
+    return meters.map((meter) => [meter, this.sumOf(cells, meter)]);
+  }
+
   home(token: string): Home | undefined {
     return this.added.homes.get(token) ?? this.state.home(token);
   }

@@ -44,7 +44,8 @@ interface Part {
   completeFrom: string | undefined;
 }
 
-const CELLS_PER_PART = 20_000;
+/** The first page is small, so that a reader soon has something to show. */
+const CELLS_PER_PART = { first: 5000, later: 20_000 };
 /** What is read ahead is wasted when the page fills, and a report by consumer or token fills one quickly. */
 const LICENSES_AT_ONCE: Record<DayLevel, number> = { license: 32, consumer: 4, token: 2 };
 const LICENSES_PER_READ = 500;
@@ -104,9 +105,10 @@ function namingOf({ name, labels }: License): Naming {
 }
 
 function readPart({ ledger }: Core, query: DayQuery, { license, afterCell, afterRow = "" }: Place): Promise<Part> {
+  const size = CELLS_PER_PART[afterCell === undefined ? "first" : "later"];
   return ledger.browse(license, async (view) => {
     const books = await view.ask((draft) => dayBooksFor(draft, query));
-    const { keys, last } = await view.listKeys({ books, after: afterCell, size: CELLS_PER_PART, wholeOwners: true });
+    const { keys, last } = await view.listKeys({ books, after: afterCell, size, wholeOwners: true });
     const naming = await view.ask((draft) => namingOf(draft.license));
     return view.ask((draft) => ({
       naming,

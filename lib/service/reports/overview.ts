@@ -10,7 +10,8 @@ import type { Core } from "../core.ts";
 import { mapLicenses, type PageOfMany } from "./lists.ts";
 import { quotaUse } from "./usage.ts";
 
-const PAGE_LICENSES = 500;
+/** The first page is small, so that a reader soon has something to show. */
+const PAGE_LICENSES = { first: 100, later: 500 };
 const MOST_RECORDS_COUNTED = 1000;
 
 /** Each license's use, what is left, and when it runs out. */
@@ -18,7 +19,8 @@ export function readOverview(
   core: Core,
   request: LicenseFilter & { cursor?: string | undefined },
 ): Promise<PageOfMany<OverviewRow>> {
-  return mapLicenses(core, { ...request, size: PAGE_LICENSES }, async (id) => {
+  const size = PAGE_LICENSES[request.cursor === undefined ? "first" : "later"];
+  return mapLicenses(core, { ...request, size }, async (id) => {
     const { blocks, ...row } = await core.ledger.inspect(id, describeLicense);
     return { ...row, blocks: blocks === null ? await countBlocks(core, id) : { count: blocks, more: false } };
   });

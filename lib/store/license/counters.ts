@@ -38,8 +38,11 @@ const counterSchema = z
   })
   .catchall(scalar((value) => parseAmount(value, -LARGEST_STORED, LARGEST_STORED), "must be a number"));
 
+/** A report reads very many. */
+const compiledCounter = z.compile(counterSchema);
+
 export function parseCounter(item: Item): Counter {
-  const { pk, sk, f, ttl, spilled, mark, consumer, ...amounts } = readItem(counterSchema, item);
+  const { pk, sk, f, ttl, spilled, mark, consumer, ...amounts } = readItem(compiledCounter, item);
   const cells: Counter["cells"] = new Map();
   for (const [name, amount] of Object.entries(amounts)) {
     const colon = name.indexOf(":");

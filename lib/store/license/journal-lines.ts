@@ -38,6 +38,9 @@ const linesSchema: z.ZodType<Line[]> = z.array(
   ]),
 );
 
+/** Every cold reader parses up to 10,000 lines, which zod's generated code does faster. */
+const compiledLines = z.compile(linesSchema);
+
 function encodeLine(line: Line): string {
   const stored =
     line.kind === "home" ? line : { ...line, amounts: line.amounts.map(([meter, amount]) => [meter, String(amount)]) };
@@ -55,7 +58,7 @@ function inflated(deflated: Uint8Array | undefined): Buffer {
 export function decodeLines(license: string, deflated: Uint8Array | undefined): Line[] {
   try {
     const texts = inflated(deflated).toString().split("\n").slice(0, -1);
-    return linesSchema.parse(texts.map((text) => JSON.parse(text)));
+    return compiledLines.parse(texts.map((text) => JSON.parse(text)));
   } catch (cause) {
     throw new UnreadableState(`The journal of license ${license} cannot be read.`, { cause });
   }
