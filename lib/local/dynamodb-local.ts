@@ -57,12 +57,18 @@ function jarPath(): string {
 }
 
 /** Starts an empty, in-memory DynamoDB Local on a free port. It ends when we do, and by default only we can read it. */
-export async function startDynamoDbLocal(keyId: string = randomBytes(16).toString("hex")): Promise<Running> {
+export async function startDynamoDbLocal(
+  keyId: string = randomBytes(16).toString("hex"),
+  javaOptions: string[] = [],
+): Promise<Running> {
   const probe = createServer();
   const endpoint = await listen(probe, 0);
   await once(probe.close(), "close");
   const options = ["-inMemory", "-disableTelemetry", "-port", new URL(endpoint).port];
-  const child = spawn("java", ["-jar", jarPath(), ...options], { cwd: tmpdir(), stdio: ["ignore", "ignore", "pipe"] });
+  const child = spawn("java", [...javaOptions, "-jar", jarPath(), ...options], {
+    cwd: tmpdir(),
+    stdio: ["ignore", "ignore", "pipe"],
+  });
   let errors = "";
   child.stderr.on("data", (chunk) => {
     errors = `${errors}${chunk}`.slice(-2000);

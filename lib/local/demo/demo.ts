@@ -5,11 +5,14 @@ import { customersAt } from "./customers.ts";
 import { playPast } from "./past.ts";
 import { CALL_EVERY_MS, DemoGateway } from "./traffic.ts";
 
+/** Java's optimising compiler costs more than it saves on so little work. */
+const QUICK_START = ["-XX:TieredStopAtLevel=1"];
+
 /** `dev` with made-up customers. It takes no setting but the log's level, so it can reach nobody's broker, TMS or tables. */
 export async function startDemo(options: Omit<DevOptions, "licenses">): Promise<Dev> {
   const now = Date.now();
   const customers = customersAt(now);
-  const { endpoint, stop: stopDynamo } = await startDynamoDbLocal();
+  const { endpoint, stop: stopDynamo } = await startDynamoDbLocal(undefined, QUICK_START);
   try {
     await playPast({ endpoint, environment: { LOG_LEVEL: "ERROR" } }, customers, now);
     const environment = { LOG_LEVEL: options.environment.LOG_LEVEL, AWS_ENDPOINT_URL_DYNAMODB: endpoint };
