@@ -240,3 +240,20 @@ test("a review finds a block that its list missed, because the commit that raise
   hidesBlocks = false;
   expect(await stack.blocked()).toEqual([]);
 });
+
+test("a batch of many commits reads all of its new tokens before the first", async () => {
+  const operations = [];
+  const noting = ({ operation, body }, send) => {
+    if (operation === "TransactWriteItems" ? body.includes("event#") : /homes\d#/.test(body))
+      operations.push(operation);
+    return send();
+  };
+  const adapt = (_, platform) => ({ ...platform, dynamo: intercept(platform.dynamo, noting) });
+  const license = acme({ rules: [perToken({ aToken: 100 })] });
+  const earlier = await stackWith([license], { adapt: foldingOften() });
+  await earlier.send(event());
+  const stack = await stackWith([], { adapt, environment: { STAGE: earlier.STAGE } });
+  await stack.send(...range(300).map((n) => event({ tokenId: `t${n}` })));
+  const inRuns = operations.filter((operation, index) => operation !== operations[index - 1]);
+  expect(inRuns).toEqual(["BatchGetItem", "TransactWriteItems"]);
+});

@@ -43,19 +43,13 @@ export async function commitByLicense(core: Core, entries: Entry[], options: Com
 async function commitAll(core: Core, license: string, entries: Entry[], options: CommitOptions): Promise<void> {
   const movedTokens = new Set<string>();
   let canFold = true;
-  let readsAhead = true;
   for (let pending = entries; pending.length > 0; pending = undecided(pending)) {
     try {
-      const { draft, result, count, isJournalFull } = await commitSome(core, license, pending, {
-        ...options,
-        readsAhead,
-      });
+      const { draft, result, count, isJournalFull } = await commitSome(core, license, pending, options);
       if (result === "client-moved") break;
       conclude(pending.slice(0, count), "counted");
       core.metric("UnusableMeterFields", result.unusableFields);
       for (const token of draft.reviews.keys()) if (token !== WHOLE_LICENSE) movedTokens.add(token);
-      // A fold empties the cache.
-      readsAhead = isJournalFull;
       if (isJournalFull && canFold) canFold = await tryFold(core, license);
     } catch (error) {
       if (error instanceof UnknownLicense) return;
@@ -71,17 +65,17 @@ function commitSome(
   { ledger }: Core,
   license: string,
   entries: Entry[],
-  options: CommitOptions & { readsAhead: boolean },
+  options: CommitOptions,
 ): Promise<Committed<{ unusableFields: number } | "client-moved">> {
   return ledger.transact({
     license,
     author: { by: options.by, why: "usage" },
     fromCache: true,
     pieces: Math.min(USUAL_PIECES, entries.length),
+    readAhead: (draft, count) => askAboutTokens(draft, entries.slice(count, count + EVENTS_READ_AHEAD)),
     change(draft, count) {
       const events = entries.slice(0, count).map(({ event }) => event);
       if (events.some(({ client }) => !draft.license.consumerOfClient.has(client))) return "client-moved";
-      if (options.readsAhead) askAboutTokens(draft, entries.slice(count, count + EVENTS_READ_AHEAD));
       return { unusableFields: countEvents(draft, events, options) };
     },
   });

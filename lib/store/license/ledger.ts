@@ -24,6 +24,8 @@ export interface Transaction<T> {
    * loaded, so it must have no other effect.
    */
   change(draft: Draft, count: number): T;
+  /** Asks what the next commits will need. It runs only if this one has to read totals anyway. */
+  readAhead?(draft: Draft, count: number): void;
   /** How many pieces to try. `count` is lowered until they fit one transaction. */
   pieces?: number;
   /** Skips the first read and leaves it to the fence to check the cache. For a writer that is usually the only one. */
@@ -208,6 +210,7 @@ export class Ledger {
     const now = Math.max(this.db.clock.now(), transaction.notBefore?.(snapshot.head) ?? 0);
     const draft = new Draft(snapshot, snapshot.license, now, transaction.author);
     const result = transaction.change(draft, count);
+    if (snapshot.totals.isMissingAny) transaction.readAhead?.(draft, count);
     if (draft.isEmpty) return { draft, result };
     if (snapshot.stored.needsReview && draft.reviews.get(WHOLE_LICENSE)?.asOf !== draft.now)
       draft.startLicenseReview({ author: UPGRADE });
