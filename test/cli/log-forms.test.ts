@@ -130,6 +130,19 @@ test.each([
   ["a failed export", clickHouse.replace('"rows": 3', '"exception": "Code: 241"'), /ended it with an exception/],
 ])("%s is refused with its cause", (_, content, cause) => expect(rowsOf(content)).rejects.toThrow(cause));
 
+const [first, second] = objects.map((each) => JSON.stringify(each));
+
+test.each([
+  ["an array, after a row", `[\n${first},\n${second}\n`],
+  ["an array, after a comma", `[\r\n${first},\r\n`],
+  ["an array on one line", `[${first},${second}`],
+  ["the last of several arrays", `[${first}]\n[${second},\n\n`],
+  ["ClickHouse's JSON", clickHouse.slice(0, clickHouse.lastIndexOf("{", clickHouse.indexOf("0003")))],
+  ["ClickHouse's JSON on one line", `{"meta":[],"data":[${first}`],
+])("a file that ends between two rows of %s is refused", async (_, content) => {
+  await expect(rowsOf(content)).rejects.toThrow(/cut off.*Export it again/);
+});
+
 test.each([
   ["lines", "", jsonl],
   ["a table", csv, csv.replace(/.*\n/, "")],

@@ -13,8 +13,10 @@ export async function* jsonRows(bytes: Readable): AsyncGenerator<LogRow> {
   let document: { firstLine: number; lines: string[]; size: number } | undefined;
   let hasStarted = false;
   let line = 0;
+  let lastText = "";
   for await (const text of linesOf(bytes)) {
     line++;
+    if (STARTS_VALUE.test(text)) lastText = text;
     const isFirst: boolean = !hasStarted && STARTS_VALUE.test(text);
     hasStarted ||= isFirst;
     // As `jq` prints a log: one indented object after another.
@@ -29,6 +31,15 @@ export async function* jsonRows(bytes: Readable): AsyncGenerator<LogRow> {
     else for (const row of splitRows(Buffer.from(text, "latin1"))) yield { bytes: row, line };
   }
   if (document) yield* rowsOfDocument(document.lines.join("\n"), document.firstLine);
+  else refuseIfCutOff(lastText);
+}
+
+/** A cut within a row leaves a malformed one. A cut between rows leaves only an array that is never closed. */
+function refuseIfCutOff(rows: string): void {
+  const text = rows.trim();
+  if (!text.startsWith("[") || text.endsWith("]")) return;
+  if (parseJson(`${text.replace(/,$/, "")}]`) === undefined) return;
+  throw new UnreadableLog("it is cut off: its array of rows is never closed. Export it again.");
 }
 
 function opensDocument(firstLine: string): boolean {
@@ -37,9 +48,11 @@ function opensDocument(firstLine: string): boolean {
 
 function* rowsOfDocument(text: string, firstLine: number): Generator<LogRow> {
   const whole = Buffer.from(text, "latin1");
+  const rows = clickHouseData(whole) ?? whole;
+  refuseIfCutOff(rows.toString("latin1"));
   let line = firstLine;
   let lineEnd = whole.indexOf("\n");
-  for (const bytes of splitRows(clickHouseData(whole) ?? whole)) {
+  for (const bytes of splitRows(rows)) {
     const offset = bytes.byteOffset - whole.byteOffset;
     for (; lineEnd >= 0 && lineEnd < offset; line++) lineEnd = whole.indexOf("\n", lineEnd + 1);
     yield { bytes, line };
