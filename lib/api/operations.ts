@@ -2,6 +2,7 @@ import type * as z from "zod";
 import type { Budget } from "../base/clock.ts";
 import { idText } from "../base/fields.ts";
 import { Refusal } from "../base/refusal.ts";
+import { encodeText } from "../base/utf8.ts";
 import { licenseClients } from "../contract/middleware.ts";
 import type { ResponseOf, RouteName, Routes } from "../contract/routes.ts";
 import { retryAfterSeconds } from "../model/blocks/verdict.ts";
@@ -135,7 +136,7 @@ export function createOperations(core: Core, environment: Environment): Operatio
       return tokenState(id, record);
     },
     async importTokens({ body }) {
-      const rows = body.rows.map((row) => ({ bytes: Buffer.from(row), arrivedAt: clock.now() }));
+      const rows = body.rows.map((row) => ({ bytes: encodeText(row), arrivedAt: clock.now() }));
       const rejected = rejectedOf(await recordReports(core, rows));
       return { recorded: body.rows.length - rejected.length, rejected };
     },

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { BOUNDS } from "./bounds.ts";
 import type { Fault } from "./refusal.ts";
-import { isWithinBytes, withReplacements } from "./utf8.ts";
+import { decodeText, isWithinBytes } from "./utf8.ts";
 
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 
@@ -95,8 +95,9 @@ export function fieldOf(fields: Fields, name: string): unknown {
   return name.split(".").reduce(step, fields);
 }
 
-/** A field's value as text, so that 401 and "401" are one value. Bytes that were not UTF-8 read as U+FFFD. */
+/** A field's value as text, so that 401 and "401" are one value. A gateway may give the bytes that it received. */
 export function valueText(value: unknown): string | undefined {
   if (typeof value === "number" || typeof value === "boolean") return String(value);
-  return typeof value === "string" ? foldUuid(withReplacements(value)) : undefined;
+  if (value instanceof Uint8Array) return foldUuid(decodeText(Buffer.from(value)));
+  return typeof value === "string" ? foldUuid(value) : undefined;
 }

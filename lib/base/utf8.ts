@@ -28,11 +28,6 @@ export function encodeText(text: string): Buffer {
   return Buffer.from(text.replace(SURROGATE_OR_RUN, toLatin1), "latin1");
 }
 
-/** As Node's own decoder reads the same bytes, and so as a gateway does. */
-export function withReplacements(text: string): string {
-  return text.isWellFormed() ? text : encodeText(text).toString();
-}
-
 const MOST_BYTES_PER_UNIT = 3;
 
 /** Whether text takes at most this many bytes. It needs no `Buffer`, because the console's page asks too. */

@@ -39,6 +39,9 @@ export function wholeNumber(least: number): z.ZodType<number> {
 export function nameAndValue(name: string, text: string): [string, string] {
   const equals = text.indexOf("=");
   if (equals < 1) throw new WrongUsage(`${name}: must be name=value`);
+  // Node has replaced such bytes before we see an argument.
+  if (text.includes("\uFFFD"))
+    warn(`${name}: if the value has bytes that are not UTF-8, they are lost here. Give its key's hash instead.`);
   return [text.slice(0, equals), text.slice(equals + 1)];
 }
 

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { decodeText } from "../../lib/base/utf8.ts";
 import { Gate } from "../../lib/gate/gate.ts";
 import { NO_TOKEN } from "../../lib/model/usage/call.ts";
 import { acme, event, NOW, perToken } from "../support/samples.ts";
@@ -25,12 +26,47 @@ describe("bytes that are not UTF-8", () => {
   });
 
   test("do no harm elsewhere, even beside an id that really holds U+FFFD", async () => {
-    const limits = [{ per: { field: "user" }, max: { requests: 1 } }];
-    const stack = await stackWith([acme({ rules: [{ limits }] })]);
+    const stack = await stackWith([acme()]);
     const row = inBytes(event({ tokenId: "\xEF\xBF\xBD", user: "a\xE0", prompt: "\xD0" }));
     expect(await stack.send(row)).toMatchObject({ counted: 1 });
     expect(await stack.totals()).toMatchObject({ "token \uFFFD": "1 in 1" });
-    expect((await stack.request("POST", "/v1/check", { client: "bot", user: "a\uFFFD" })).status).toBe(429);
+  });
+
+  test.each(["text", "pattern"])("tell the keys of a `per` as %s apart, for check, Gate and erasure", async (as) => {
+    const limits = [{ per: { field: "user", as }, max: { requests: 2 } }];
+    const stack = await stackWith([acme({ rules: [{ limits }] })]);
+    const users = ["a\xE0", "a\xE1", "a\xEF\xBF\xBD"];
+    await stack.send(...[...users, users[0]].map((user) => inBytes(event({ user }))));
+    await stack.send(...users.map((user) => inBytes(event({ user, client: "stranger" }))));
+    const check = async (user) => {
+      const body = inBytes({ client: "bot", user });
+      return (await stack.fetch(new Request("http://127.0.0.1/v1/check", { method: "POST", body }))).status;
+    };
+    expect(await Promise.all(users.map(check))).toEqual([429, 200, 200]);
+
+    const blocks = await stack.list("listBlocks");
+    const gate = new Gate();
+    gate.load({ licenses: await stack.list("listClients"), blocks });
+    const allows = (user) => gate.check({ client: "bot", user: Buffer.from(user, "latin1") }, NOW).allowed;
+    expect(users.map(allows)).toEqual([false, true, true]);
+
+    const body = { field: "user", value: blocks[0].scope.key.value };
+    expect(await stack.call("erase", { params: { id: "acme" }, body })).toMatchObject({ counters: 1, parkedRows: 1 });
+    expect(await check(users[0])).toBe(200);
+  });
+
+  test("match no text in a `count` or a `streak`", async () => {
+    const match = { field: "error", in: ["\uFFFD"] };
+    const stack = await stackWith([acme({ meters: { all: { count: match }, run: { streak: match } } })]);
+    await stack.send(...["\xE0", "\xEF\xBF\xBD"].map((error) => inBytes(event({ error }))));
+    expect((await stack.list("usage", { id: "acme" }))[0].used).toMatchObject({ all: "1", run: "1" });
+  });
+
+  test("are refused in an imported token's id", async () => {
+    const stack = await stackWith([]);
+    const rows = [decodeText(inBytes({ uuid: "\xE0", status: "BLOCKED", reason: "Fraud" }))];
+    const imported = await stack.call("importTokens", { body: { rows } });
+    expect(imported).toMatchObject({ recorded: 0, rejected: [{ reason: "invalid" }] });
   });
 
   test("are refused in an id that comes from TMS or in a request's body", async () => {

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { decodeText, encodeText, withReplacements } from "../../lib/base/utf8.ts";
+import { decodeText, encodeText } from "../../lib/base/utf8.ts";
 
 test("any bytes survive as text, which is well-formed only if they are UTF-8", () => {
   const piece = fc.oneof(fc.string({ unit: "binary", maxLength: 2 }), fc.uint8Array({ maxLength: 3 }));
@@ -10,7 +10,6 @@ test("any bytes survive as text, which is well-formed only if they are UTF-8", (
     const text = decodeText(bytes);
     expect(text.isWellFormed()).toBe(isUtf8(bytes));
     expect(encodeText(text).toString("hex")).toBe(bytes.toString("hex"));
-    expect(withReplacements(text)).toBe(bytes.toString());
   });
   fc.assert(property, { seed: 1, numRuns: 2000 });
 });
