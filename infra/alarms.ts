@@ -7,7 +7,7 @@ import {
   ours,
   PERCENT_REPEATED,
   percentOfCounted,
-  waitingWithNoBatch,
+  withNoBatch,
 } from "./metrics.ts";
 import { TABLES } from "./tables.ts";
 
@@ -38,6 +38,8 @@ const once = { above: 0, bad: 1, of: 5 };
 const twice = { above: 0, bad: 2, of: 5 };
 const lasting = { above: 0, bad: 3, of: 5 };
 const forFiveMinutes = { bad: 5, of: 7 };
+const forAnHour = { above: 0, bad: 12, of: 13, periodSeconds: 300 };
+const thriceInThreeHours = { above: 0, bad: 3, of: 12, periodSeconds: 900 };
 const mostEvents = { above: 50, bad: 2, of: 3, periodSeconds: 300 };
 
 /**
@@ -78,17 +80,21 @@ export const ALARMS: Alarm[] = [
   timeouts("ingest"),
   timeouts("tmsCallback"),
   alarm("license-failures", "", ours("LicenseFailures", "Sum"), twice),
-  alarm("stalled", "usage", waitingWithNoBatch("UsageQueueDepth", "BatchesFinished"), { above: 0, ...forFiveMinutes }),
-  alarm("stalled", "tms", waitingWithNoBatch("TmsQueueDepth", "TmsBatchesFinished"), { above: 0, ...forFiveMinutes }),
+  alarm("stalled", "usage", withNoBatch("UsageQueueDepth", "BatchesFinished"), { above: 0, ...forFiveMinutes }),
+  alarm("stalled", "tms", withNoBatch("TmsQueueDepth", "TmsBatchesFinished"), { above: 0, ...forFiveMinutes }),
   alarm("backlog", "usage", ours("UsageQueueDepth", "Maximum"), { above: 10_000, ...forFiveMinutes }),
   alarm("backlog", "tms", ours("TmsQueueDepth", "Maximum"), { above: 1000, ...forFiveMinutes }),
   alarm("event-lag", "", ours("EventLagSeconds", "Maximum"), { above: 120, ...forFiveMinutes }),
   alarm("no-consumer", "usage", ours("UsageQueueConsumers", "Minimum"), { below: 1, ...forFiveMinutes }),
   alarm("no-consumer", "tms", ours("TmsQueueConsumers", "Minimum"), { below: 1, ...forFiveMinutes }),
+  // AMQP cannot list a queue's bindings, so a lost one shows only as silence. TMS should report each change of ours.
+  alarm("unbound", "usage", withNoBatch("UsageQueueConsumers", "BatchesFinished"), forAnHour),
+  alarm("unbound", "tms", withNoBatch("TmsDelivered", "TmsBatchesFinished"), thriceInThreeHours),
   alarm("mostly-repeats", "", PERCENT_REPEATED, mostEvents),
   alarm("unlimited-events", "missing-field", percentOfCounted("EventsMissingField"), mostEvents),
   alarm("unlimited-events", "no-amount", percentOfCounted("EventsWithoutAmount"), mostEvents),
   alarm("unlimited-events", "too-late", percentOfCounted("EventsTooLate"), mostEvents),
+  alarm("unlimited-license", "", ours("UnlimitedLicenses", "Maximum"), { ...once, of: 12, periodSeconds: 300 }),
   // An alarm notifies only when its state changes, so rows that stay parked must not hide new ones.
   alarm("parked-rows", "new", ours("EventsParked", "Sum"), once),
   alarm("parked-rows", "waiting", ours("ParkedRows", "Maximum"), once),
@@ -109,6 +115,7 @@ export const ALARMS: Alarm[] = [
   ...throttlingOfTable("blocks"),
   alarm("api-errors", "", API_ERRORS, twice),
   alarm("quota-ending", "", ours("QuotasEndingSoon", "Maximum"), once),
+  alarm("quota-ending", "new", ours("QuotasNewlyEnding", "Maximum"), once),
   alarm("revocation-crossed", "", ours("RevocationsCrossed", "Sum"), once),
 ];
 

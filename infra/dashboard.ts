@@ -22,7 +22,7 @@ export const GRAPHS: Record<string, Metric[]> = {
   "Stream age": watchedBy("stream-age"),
   "Throttled by Lambda": watchedBy("function-throttles"),
   "Throttled by DynamoDB": watchedBy("throttling"),
-  "Waiting for a person": [ours("ParkedRows", "Maximum"), ours("QuotasEndingSoon", "Maximum")],
+  "Waiting for a person": [ours("ParkedRows", "Maximum"), ...watchedBy("quota-ending", "unlimited-license")],
   "Sweeps a minute": watchedBy("sweep-missed"),
   "Queue consumers": watchedBy("no-consumer"),
 };

@@ -27,11 +27,11 @@ export function metricsIn(watched: Metric | Formula): Metric[] {
   return "expression" in watched ? Object.values(watched.metrics) : [watched];
 }
 
-/** The messages that wait in a period in which no batch finished. */
-export function waitingWithNoBatch(depth: MetricName, batches: MetricName): Formula {
+/** The highest `level` of a period in which no batch finished. */
+export function withNoBatch(level: MetricName, batches: MetricName): Formula {
   return {
-    expression: "IF(FILL(batches, 0) == 0, waiting, 0)",
-    metrics: { waiting: ours(depth, "Maximum"), batches: ours(batches, "Sum") },
+    expression: "IF(FILL(batches, 0) == 0, highest, 0)",
+    metrics: { highest: ours(level, "Maximum"), batches: ours(batches, "Sum") },
   };
 }
 

@@ -99,7 +99,7 @@ export function createOperations(core: Core, environment: Environment): Operatio
       return edited;
     },
     deleteLicense: async ({ params, by, budget }, reply) =>
-      acceptedUnlessComplete(reply, await deleteLicense(core, params.id, by, budget)),
+      acceptedUnlessComplete(reply, await deleteLicense(core, { ...params, by, budget })),
     erase: async ({ params, body, by, budget }, reply) =>
       acceptedUnlessComplete(reply, await erase(core, { license: params.id, ...body, by, budget })),
     usage: ({ params }) => readUsage(core, params.id, params.quota, params.cursor),
@@ -112,7 +112,7 @@ export function createOperations(core: Core, environment: Environment): Operatio
     history: ({ params }) => listHistory(core, params.id, params.cursor),
     adjust: async ({ body, by }) => ({ id: body.id, ...(await adjust(core, body, by)) }),
     ingest: ({ params: { dryRun, timeField, timezone }, body, by, budget }) =>
-      backfill(core, counting, body.rows, {
+      backfill(core, counting, body, {
         by,
         budget,
         dryRun,

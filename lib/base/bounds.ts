@@ -15,6 +15,7 @@ export const BOUNDS = {
   quotas: 1000,
   meters: 32,
   weights: 16,
+  optionalFields: 100,
   groups: 16,
   patternsPerGroup: 100,
   labels: 32,
@@ -26,6 +27,7 @@ export const BOUNDS = {
   grants: 5000,
   grantIdsBytes: 200_000,
   clientsInKeyedBlock: 100,
+  clientsPerReplay: 2000,
   reservationSeconds: 3600,
   /** Of a license's lists and maps that have no limit of their own. */
   listEntries: 50_000,

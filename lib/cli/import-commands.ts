@@ -2,7 +2,7 @@ import { formatAmount, parseAmount } from "../base/amount.ts";
 import { bodySizeFault } from "../base/payload.ts";
 import { zoneSchema } from "../base/time.ts";
 import { decodeText } from "../base/utf8.ts";
-import type { Backfilled } from "../contract/backfill.ts";
+import type { Backfill, Backfilled } from "../contract/backfill.ts";
 import { allItems } from "../contract/client.ts";
 import { compileLicense } from "../model/catalog/license.ts";
 import type { Rejection } from "../model/usage/event.ts";
@@ -11,6 +11,7 @@ import { amount, counted, moment } from "../present/words.ts";
 import { connect } from "./connect.ts";
 import { option } from "./failure.ts";
 import { nameOf } from "./input.ts";
+import { Audit } from "./logs/audit.ts";
 import { type LogKind, TOKEN_REPORTS, usageLog } from "./logs/kinds.ts";
 import { readLog } from "./logs/log-file.ts";
 import { printNotices } from "./notices.ts";
@@ -97,8 +98,10 @@ export async function ingest(
     licenses: (await allItems(api.pages("listLicenses"))).map((source) => compileLicense(source)),
     timeField: (await api.call("ingest", { params, body: { rows: [] } })).timeField,
   }));
+  const audit = new Audit();
+  const send = (body: Partial<Backfill>): Promise<Backfilled> => api.call("ingest", { params, body });
   const rejected = await sendFile(file, kind, async (rows) => {
-    const result = await api.call("ingest", { params, body: { rows } });
+    const result = await (dryRun ? audit.check(rows, send) : send({ rows }));
     events += result.counted;
     duplicates += result.duplicates;
     inFuture += result.inFuture;

@@ -58,13 +58,16 @@ function printRows(ids: string[], what: string): void {
   if (ids.length === BOUNDS.rowsListedByErasure) print("There may be more: discard these, and erase again.");
 }
 
-export async function deleteLicense(options: Options, id: string): Promise<void> {
+export async function deleteLicense(options: Options & { unreadable?: boolean }, id: string): Promise<void> {
   await confirm(options, `Delete license ${id}, with all its usage and history?`);
   const api = connect(options);
-  const result = await untilComplete("Deleting", () => api.call("deleteLicense", { params: { id } }));
+  const params = { id, unreadable: options.unreadable };
+  const result = await untilComplete("Deleting", () => api.call("deleteLicense", { params }));
   show(options, result, ({ blockedClients }) => {
     print(`Deleted license ${id}.`);
     if (blockedClients.length > 0)
       print(`Its clients stay blocked until another license claims them: ${someOf(blockedClients, CLIENTS_NAMED)}.`);
+    else if (options.unreadable)
+      print("None of its clients is known. To block them, put it again with its clients and no quota.", "yellow");
   });
 }

@@ -1,13 +1,17 @@
 import pMap, { pMapSkip } from "p-map";
 import * as z from "zod";
+import { BOUNDS } from "../base/bounds.ts";
 import type { Fields } from "../base/fields.ts";
 import { type Fault, Refusal } from "../base/refusal.ts";
+import { SECOND_MS } from "../base/time.ts";
 import { claimFaults } from "../model/catalog/faults.ts";
 import type { License } from "../model/catalog/license.ts";
 import { type ApiClient, ApiError } from "./client.ts";
 import type { Edited } from "./views.ts";
 
 const LICENSES_AT_ONCE = 32;
+/** A row arrives when its batch does, which may be this long before it is found to have no license. */
+const LONGEST_BATCH_SECONDS = 300;
 
 export interface ApplyOptions {
   dryRun: boolean;
@@ -34,6 +38,7 @@ export async function applyCatalog(
   );
   if (dryRun) return trials;
 
+  const startedAt = Date.now();
   const results = new Map<string, Edited>();
   const putAll = (some: License[], bodyOf: (license: License) => Fields): Promise<unknown> =>
     pMap(
@@ -55,7 +60,24 @@ export async function applyCatalog(
     licenses.filter((each) => gainsOf(each).size > 0),
     ({ source }) => source,
   );
+  await replayMoved(
+    api,
+    licenses.flatMap((each) => [...gainsOf(each)]),
+    startedAt,
+  );
   return licenses.flatMap(({ id }) => results.get(id) ?? []);
+}
+
+/** Counts the events that were parked while their clients had left one license and not yet joined the next. */
+async function replayMoved(api: ApiClient, moved: string[], startedAt: number): Promise<void> {
+  for (let first = 0; first < moved.length; first += BOUNDS.clientsPerReplay) {
+    const clients = moved.slice(first, first + BOUNDS.clientsPerReplay);
+    for (let cursor: string | null | undefined; cursor !== null; ) {
+      const withinSeconds = (Date.now() - startedAt) / SECOND_MS + LONGEST_BATCH_SECONDS;
+      const body = { reason: "unknown-client", clients, withinSeconds };
+      ({ next: cursor } = await api.call("replay", { body, cursor }));
+    }
+  }
 }
 
 function put(api: ApiClient, id: string, body: Fields, dryRun: boolean): Promise<Edited> {

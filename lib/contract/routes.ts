@@ -4,7 +4,7 @@ import { idSchema, textSchema } from "../base/fields.ts";
 import { zoneSchema } from "../base/time.ts";
 import { versionedBlockSchema } from "../model/blocks/block.ts";
 import { historyEntrySchema } from "../model/commit/history.ts";
-import { backfilledSchema } from "./backfill.ts";
+import { backfilledSchema, backfillSchema } from "./backfill.ts";
 import { grantedSchema, grantRequestSchema, grantSchema, periodSchema } from "./balances.ts";
 import { deletedSchema, erasedSchema, erasureSchema } from "./leaving.ts";
 import { licenseClientsSchema } from "./middleware.ts";
@@ -130,7 +130,7 @@ export const ROUTES = {
     method: "DELETE",
     path: "/v1/licenses/{id}",
     summary: "Delete a license whose quotas have ended; its clients stay blocked. 202 while there is more to do",
-    params: byId,
+    params: byId.extend({ unreadable: flag.describe("If its head cannot be read, delete it whatever its quotas.") }),
     body: noBody,
     response: deletedSchema,
   },
@@ -223,7 +223,7 @@ export const ROUTES = {
       timeField: textSchema(BOUNDS.nameBytes).optional(),
       timezone: zoneSchema.optional(),
     }),
-    body: views.rowsSchema,
+    body: backfillSchema,
     response: backfilledSchema,
   },
   listParked: {
@@ -240,7 +240,12 @@ export const ROUTES = {
     summary: "Replay the named parked rows, or a page of all of them",
     params: paged,
     body: z
-      .strictObject({ ids: z.array(idSchema).max(500).optional(), reason: views.parkReasonSchema.optional() })
+      .strictObject({
+        ids: z.array(idSchema).max(500).optional(),
+        reason: views.parkReasonSchema.optional(),
+        clients: z.array(idSchema).max(BOUNDS.clientsPerReplay).optional().describe("Only the rows of these clients."),
+        withinSeconds: z.number().min(0).optional().describe("Only the rows that first arrived this recently."),
+      })
       .default({}),
     response: views.replayedSchema,
   },

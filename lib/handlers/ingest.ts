@@ -1,10 +1,11 @@
 import { SECOND_MS } from "../base/time.ts";
 import type { Notice } from "../model/usage/notices.ts";
+import { SlipWatch } from "../model/usage/slip-watch.ts";
 import { createCore, type Platform } from "../service/core.ts";
+import { countOrPark } from "../service/ingest/batch.ts";
 import { Counting } from "../service/ingest/counting.ts";
 import { summarize } from "../service/ingest/entries.ts";
 import { inspectCounted } from "../service/ingest/inspection.ts";
-import { parkRows } from "../service/parked/parking.ts";
 import { budgetOf, type Handler, lambda } from "./lambda.ts";
 import { rabbitMqEventSchema, rowsOf } from "./rabbitmq-event.ts";
 
@@ -22,15 +23,15 @@ const NOTICES_LOGGED = 10;
 export function ingestHandler(platform: Platform, onNotices?: (notices: Notice[]) => void): Handler<Ingested> {
   const core = createCore(platform);
   const counting = new Counting(core, platform.environment);
+  const slips = new SlipWatch();
   return lambda(core, rabbitMqEventSchema, async (messages, context) => {
     const arrivedAt = core.clock.now();
-    const results = await counting.count([...rowsOf(messages, arrivedAt)], {
+    const results = await countOrPark(core, counting, [...rowsOf(messages, arrivedAt)], {
       by: "ingest",
       budget: budgetOf(context, RESERVE_MS),
       expectRepeats: messages.some((message) => message.redelivered),
     });
     const { counted, duplicates, rejected } = summarize(results);
-    await parkRows(core, "usage", rejected);
     const oldest = counted.reduce((least, { event }) => Math.min(least, event?.at ?? least), arrivedAt);
     core.metric("BatchesFinished", 1);
     core.metric("EventsCounted", counted.length);
@@ -42,6 +43,10 @@ export function ingestHandler(platform: Platform, onNotices?: (notices: Notice[]
     core.metric("EventsTooLate", eventsAmiss["too-late"]);
     const largest = notices.worthTelling().slice(0, NOTICES_LOGGED);
     if (largest.length > 0) core.log.info("Events slip past a limit", { notices: largest });
+    const lasting = slips.see(notices.all(), arrivedAt);
+    core.metric("UnlimitedLicenses", new Set(lasting.map(({ license }) => license)).size);
+    if (lasting.length > 0)
+      core.log.warn("A license is not being limited", { notices: lasting.slice(0, NOTICES_LOGGED) });
     onNotices?.(notices.all());
     return { counted: counted.length, duplicates, parked: rejected.length };
   });

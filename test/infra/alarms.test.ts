@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { FUNCTION_NAMES } from "../../infra/functions.ts";
 import { RESOURCES } from "../../infra/stack.ts";
-import { iso } from "../../lib/base/time.ts";
+import { DAY_MS, iso } from "../../lib/base/time.ts";
 import { keys } from "../../lib/store/dynamo/keys.ts";
 import { range } from "../support/random.ts";
 import { acme, event, perToken, YEAR } from "../support/samples.ts";
@@ -151,6 +151,31 @@ const OUTAGES = {
     eachMinute: (aws) => traffic(aws, { aToken: null }),
     fires: ["unlimited-events-no-amount"],
     minutes: 10,
+  },
+  "one small license's events lack the field that it sums": {
+    start: (aws) => aws.put({ ...license, id: "small", consumers: [{ id: "few" }] }),
+    eachMinute(aws) {
+      traffic(aws, {}, 20);
+      traffic(aws, { client: "few", size: undefined }, 4);
+    },
+    fires: ["unlimited-license"],
+    minutes: 15,
+  },
+  "our usage queue loses its binding": { eachMinute() {}, fires: ["unbound-usage"], minutes: 62 },
+  "our TMS queue loses its binding": {
+    start: (aws) => Object.assign(aws.faults, { reportsLost: true }),
+    eachMinute: traffic,
+    fires: ["unbound-tms"],
+    minutes: 35,
+  },
+  "a second license comes within a week of its end": {
+    async start(aws) {
+      const endingIn = (id, ms) => ({ id, quotas: [{ ...YEAR, until: iso(aws.now() + ms) }] });
+      await aws.put(endingIn("first", DAY_MS));
+      await aws.put(endingIn("second", 7 * DAY_MS + MINUTE));
+    },
+    fires: ["quota-ending-new"],
+    minutes: 4,
   },
   "the producer's clock is five minutes slow": {
     eachMinute: (aws) => traffic(aws, { timestamp: iso(aws.now() - 5 * MINUTE) }),

@@ -41,13 +41,20 @@ export async function deployment(...licenses) {
   const clock = { now: () => now, sleep: async () => undefined };
   const cloudWatch = new CloudWatch();
   /** A function may be `disabled`, `throttled`, `crashing`, `hanging`, `denied` its tables, or `ignored` by its mapping. */
-  const faults = { functions: {}, tmsRefuses: false, nothingBound: false, brokerDown: false, streamLagMs: 0 };
+  const faults = {
+    functions: {},
+    tmsRefuses: false,
+    reportsLost: false,
+    nothingBound: false,
+    brokerDown: false,
+    streamLagMs: 0,
+  };
   const queues = { ingest: [], tmsCallback: [] };
   const busyUntil = {};
 
   async function send(token, status) {
     if (faults.tmsRefuses) return { outcome: "refused", message: "TMS answered 401" };
-    queues.tmsCallback.push({ uuid: token, status, reason: "Quota" });
+    if (!faults.reportsLost) queues.tmsCallback.push({ uuid: token, status, reason: "Quota" });
     return { outcome: "applied" };
   }
   async function inspect(queue) {

@@ -168,6 +168,14 @@ test("a license of 5,000 consumers and 20,000 rules loads, and switches in one c
   expect((await stack.list("history", { id: "acme" })).filter(({ type }) => type === "catalog")).toHaveLength(2);
 });
 
+function signal() {
+  let give: () => void;
+  const given = new Promise((resolve) => {
+    give = resolve;
+  });
+  return { give, given };
+}
+
 describe("a client", () => {
   const owning = (id, ...clients) => acme({ id, consumers: [{ id: "c", clients }] });
 
@@ -190,6 +198,50 @@ describe("a client", () => {
       "1 in 1",
       "11 in 2",
     ]);
+  });
+
+  /** Moves x from acme to other, and runs `inGap` while neither lists it. */
+  function move(stack, inGap) {
+    const api = Object.create(stack.api);
+    api.call = async (name, request) => {
+      if (name === "putLicense" && request.params.id === "other" && !request.params.dryRun) await inGap();
+      return stack.api.call(name, request);
+    };
+    const licenses = [owning("acme"), owning("other", "x", "new")];
+    return applyCatalog(api, licenses.map(compileLicense), { dryRun: false });
+  }
+
+  test("that moves has the events of the moment between counted, and no other parked row", async () => {
+    const stack = await stackWith([]);
+    await stack.send(event({ client: "x", aToken: 100 }));
+    await stack.runTo(NOW + 3_600_000);
+    await stack.put(owning("acme", "x"));
+    await move(stack, () => stack.send(event({ client: "x" }), event({ client: "new", aToken: 10 })));
+    expect((await stack.totals({ id: "other" }))["license other"]).toBe("1 in 1");
+    expect(await stack.list("listParked")).toHaveLength(2);
+  });
+
+  test("that moves has an event counted that is parked only after the move is over", async () => {
+    const [parking, moved] = [signal(), signal()];
+    const holdParking = async ({ operation, body }, send) => {
+      if (operation === "TransactWriteItems" && body.includes("parked#")) {
+        parking.give();
+        await moved.given;
+      }
+      return send();
+    };
+    const adapt = (name, platform) =>
+      name === "ingest" ? { ...platform, dynamo: intercept(platform.dynamo, holdParking) } : platform;
+    const stack = await stackWith([owning("acme", "x")], { adapt });
+    let ingesting: Promise<unknown>;
+    await move(stack, () => {
+      ingesting = stack.ingest(messages([event({ client: "x" })]));
+      return parking.given;
+    });
+    moved.give();
+    expect(await ingesting).toEqual({ counted: 1, duplicates: 0, parked: 0 });
+    expect((await stack.totals({ id: "other" }))["license other"]).toBe("1 in 1");
+    expect(await stack.list("listParked")).toEqual([]);
   });
 
   test("that another license has stops a whole catalog before any change", async () => {

@@ -429,6 +429,33 @@ describe("delete", () => {
     expect(cold.tmsCalls()).toContain("manual ACTIVE");
   });
 
+  test.each([
+    ["one attribute", (head) => ({ ...head, journal: "broken" }), ["bot", "desk"]],
+    ["all", () => ({ version: "broken" }), []],
+  ])("one whose head has lost %s is deleted when that is asked for, and starts afresh", async (_, damage, clients) => {
+    const stack = await stackWith([], { adapt: tapped({}, ALWAYS) });
+    await use(stack);
+    await stack.put(license());
+    await erase(stack);
+    const discard = () => stack.call("deleteLicense", { params: { id: "acme", unreadable: true } });
+    await expect(discard()).rejects.toThrow("is active");
+    const at = keys.head("acme");
+    await stack.db.write([{ at, put: damage(await stack.db.get(at)) }]);
+    await stack.runTo(stack.now() + 1000);
+    await expect(remove(stack)).rejects.toThrow("--unreadable");
+
+    expect(await discard()).toEqual({ id: "acme", complete: true, blockedClients: clients });
+    expect(await stack.call("listLicenses")).toEqual({ items: [], next: null });
+    expect(stack.tmsCalls()).toContain("manual ACTIVE");
+    if (clients.length > 0) await expectOnlyRemains(stack);
+    expect((await stack.request("POST", "/v1/check", { client: "bot" })).status).toBe(clients.length > 0 ? 429 : 404);
+
+    await stack.put(license());
+    await stack.send(event());
+    await stack.send(event());
+    expect((await stack.totals())["license acme"]).toBe("2 in 2");
+  });
+
   test("one whose catalog cannot be read is refused until it has been put again", async () => {
     const before = await stackWith([ended()]);
     await before.db.write([

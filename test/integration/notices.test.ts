@@ -9,6 +9,8 @@ import { stackWith } from "../support/stack.ts";
 const read = eventReader({ field: "timestamp", zone: "UTC", required: false });
 const meters = { out: { sum: "usage.out" }, errors: { count: { field: "error", in: ["yes"] } } };
 const perAddress = perToken({ requests: 5 }, { per: { field: "ip", as: "address" } });
+const optionalIp = { id: "pro", optionalFields: ["ip"] };
+const nonsense = { tokenId: "t", ip: "unknown" };
 const tenSeconds = (max) => ({ rules: [perToken({ requests: max }, { interval: 10 })] });
 const lastYear = (parts) => ({ quotas: [{ id: "y26", from: "2026-01-01", until: YEAR.from, ...parts }, YEAR] });
 
@@ -18,6 +20,9 @@ test.each([
   ["has nothing usable to add", { meters }, { usage: { out: "n/a" }, error: "no" }, ["missing-field usage.out"]],
   ["has no usable key", { rules: [perAddress] }, { tokenId: "t", ip: "unknown" }, ["missing-field ip"]],
   ["lacks the key of a limit that does not bind it", { rules: [perAddress] }, {}, []],
+  ["lacks an optional field", { meters, optionalFields: ["usage.out"] }, {}, ["missing-field error"]],
+  ["lacks a key that its plan calls optional", { rules: [perAddress], plan: optionalIp }, { tokenId: "t" }, []],
+  ["has nonsense in an optional field", { rules: [perAddress], plan: optionalIp }, nonsense, ["missing-field ip"]],
   ["has a null amount", {}, { aToken: null }, ["no-amount aToken"]],
   ["has an amount of 0", {}, { aToken: 0 }, []],
   ["arrives as its window closes", tenSeconds(5), { tokenId: "t", timestamp: NOW - 1 }, ["too-late 10 seconds"]],

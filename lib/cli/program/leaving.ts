@@ -18,5 +18,7 @@ export function addLeavingCommands(quota: Command): void {
     ["delete <license>", "Remove a license whose quotas have ended; its clients stay blocked"],
     [leaving, "deleteLicense"],
     "delete acme",
-  ).option("--yes", "do not ask first");
+  )
+    .option("--unreadable", "if its head cannot be read, delete it whatever its quotas")
+    .option("--yes", "do not ask first");
 }

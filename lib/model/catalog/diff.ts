@@ -53,9 +53,10 @@ function* compare<T>(
   for (const [key, old] of before ?? []) if (!after.has(key)) yield `${name(key, old)} removed`;
 }
 
-function settings({ enforcement, requestsPerMinute, timezone, warnAt }: License): Map<string, string> {
+function settings({ enforcement, requestsPerMinute, timezone, warnAt, optionalFields }: License): Map<string, string> {
   const throttle = requestsPerMinute ? `${requestsPerMinute} a minute` : "none";
-  return new Map(Object.entries({ enforcement, throttle, timezone, warnAt: warnAt.join(", ") || "none" }));
+  const lists = { warnAt: warnAt.join(", ") || "none", optionalFields: optionalFields.join(", ") || "none" };
+  return new Map(Object.entries({ enforcement, throttle, timezone, ...lists }));
 }
 
 function namesAndLabels(license: License | undefined): Map<string, string> {

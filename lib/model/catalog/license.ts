@@ -54,6 +54,8 @@ export interface License {
   /** Those of all its consumers. */
   masterTokens: Set<string>;
   meters: Map<string, Meter>;
+  /** Those that an event may rightly lack. */
+  optionalFields: string[];
   /** The patterns of each group, by its name. */
   groups: Map<string, string[]>;
   rules: Rules;
@@ -109,6 +111,7 @@ export function compileLicense(source: Fields): License {
     audience: audienceOf(consumers.flatMap((consumer) => consumer.audience.clients)),
     masterTokens: new Set(parsed.consumers.flatMap((consumer) => consumer.masterTokens)),
     meters: new Map(Object.entries({ ...plan?.meters, ...parsed.meters })),
+    optionalFields: parsed.optionalFields ?? plan?.optionalFields ?? [],
     groups: new Map(Object.entries({ ...plan?.groups, ...parsed.groups })),
     rules: rulesBySelector,
     denied: rules.filter((rule) => rule.deny).map((rule) => rule.selector),

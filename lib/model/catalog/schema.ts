@@ -129,6 +129,7 @@ const settingsShape = {
   warnAt: atMost(BOUNDS.warnings, "percentages", numberSchema(0.001, 100)).optional(),
   groups: named(BOUNDS.groups, "groups", idSchema, patternsSchema).default({}),
   meters: named(BOUNDS.meters, "meters", meterName, meterSchema).default({}),
+  optionalFields: atMost(BOUNDS.optionalFields, "optional fields", textSchema(BOUNDS.nameBytes)).optional(),
   rules: atMost(BOUNDS.rules, "rules", ruleSchema).default([]),
 };
 

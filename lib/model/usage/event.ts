@@ -47,6 +47,10 @@ export function readFields(row: Buffer): Fields | undefined {
   return isFields(value) ? value : undefined;
 }
 
+export function clientOf(row: Buffer): string | undefined {
+  return idSchema.safeParse(readFields(row)?.client).data;
+}
+
 export const MALFORMED: Rejection = { reason: "malformed", detail: "the row is not a JSON object" };
 
 export function invalid(error: z.ZodError, prefix: string[] = []): Rejection {

@@ -32,6 +32,10 @@ export type Notice = z.output<typeof noticeSchema>;
 
 type Topic = Pick<Notice, "license" | "kind" | "subject">;
 
+export function topicKey({ license, kind, subject }: Topic): string {
+  return keyPart(kind, license) + subject;
+}
+
 /** One thing that the license needs of an event. */
 export interface Finding extends Topic {
   isAmiss: boolean;
@@ -71,6 +75,7 @@ function missingFields(license: License, { pers }: Needs, { fields }: UsageEvent
   for (const field of summedFields(license)) note(field, parseAmount(fieldOf(fields, field)) === undefined);
   for (const field of matchedFields(license)) note(field, fieldOf(fields, field) === undefined);
   for (const per of pers) note(per.field, keyValue(per, fields) === "");
+  for (const field of license.optionalFields) if ((fieldOf(fields, field) ?? "") === "") missing.delete(field);
   return missing;
 }
 
@@ -97,9 +102,9 @@ export class NoticeTally {
     for (const notice of notices) this.addTo(notice, notice.events, notice.outOf);
   }
 
-  private addTo({ license, kind, subject }: Topic, events: number, outOf: number): void {
-    const key = keyPart(kind, license) + subject;
-    const sum = entryOf(this.sums, key, () => ({ license, kind, subject, events: 0, outOf: 0 }));
+  private addTo(topic: Topic, events: number, outOf: number): void {
+    const { license, kind, subject } = topic;
+    const sum = entryOf(this.sums, topicKey(topic), () => ({ license, kind, subject, events: 0, outOf: 0 }));
     sum.events += events;
     sum.outOf += outOf;
   }

@@ -2,10 +2,11 @@ import { formatAmount } from "../../base/amount.ts";
 import { groupBy } from "../../base/collections.ts";
 import { iso } from "../../base/time.ts";
 import { encodeText } from "../../base/utf8.ts";
-import type { Backfilled } from "../../contract/backfill.ts";
+import type { Backfill, Backfilled } from "../../contract/backfill.ts";
 import type { Core } from "../core.ts";
 import type { Counting, CountOptions } from "./counting.ts";
-import { type Rejected, summarize } from "./entries.ts";
+import { outcomeOfKnownUuid } from "./dedupe.ts";
+import { type Counted, type Rejected, summarize } from "./entries.ts";
 import { inspectCounted } from "./inspection.ts";
 
 export function rejectedOf(rejected: Rejected[]): Backfilled["rejected"] {
@@ -16,7 +17,7 @@ export function rejectedOf(rejected: Rejected[]): Backfilled["rejected"] {
 export async function backfill(
   core: Core,
   counting: Counting,
-  rows: string[],
+  { rows, missingBefore }: Backfill,
   options: CountOptions,
 ): Promise<Backfilled> {
   const arrivedAt = core.clock.now();
@@ -24,11 +25,13 @@ export async function backfill(
     rows.map((row) => ({ bytes: encodeText(row), arrivedAt })),
     options,
   );
+  if (options.dryRun) takeAsCounted(results, missingBefore);
   const times = results.flatMap(({ event }) => event?.stampedAt ?? []);
   const summary = summarize(results);
   const counted = summary.counted.flatMap(({ event }) => event ?? []);
   return {
     counted: counted.length,
+    missing: options.dryRun ? fingerprintsOfCounted(results) : [],
     duplicates: summary.duplicates,
     rejected: rejectedOf(summary.rejected),
     inFuture: times.filter((at) => at > arrivedAt).length,
@@ -42,4 +45,18 @@ export async function backfill(
     notices: inspectCounted(results).notices.all(),
     timeField: options.time?.field ?? counting.time.field,
   };
+}
+
+/** A dry run leaves no markers, so its caller says what the earlier requests would have left. */
+function takeAsCounted(results: Counted[], missingBefore: Backfill["missingBefore"]): void {
+  for (const { index, fingerprint } of missingBefore) {
+    const result = results[index];
+    if (result?.event) result.outcome = outcomeOfKnownUuid(fingerprint, { ...result, event: result.event });
+  }
+}
+
+function fingerprintsOfCounted(results: Counted[]): Backfilled["missing"] {
+  return results.flatMap(({ event, outcome }, index) =>
+    event && outcome === "counted" ? { index, fingerprint: event.fingerprint } : [],
+  );
 }

@@ -3,7 +3,7 @@ import { isRepeat } from "../../base/collections.ts";
 import { isSameEvent, type Rejection } from "../../model/usage/event.ts";
 import { readFingerprint } from "../../store/license/markers.ts";
 import type { Core } from "../core.ts";
-import { type Entry, fail, undecided } from "./entries.ts";
+import { type Entry, fail, type Outcome, undecided } from "./entries.ts";
 
 const CONFLICT: Rejection = {
   reason: "uuid-conflict",
@@ -28,13 +28,19 @@ export function followFirsts(entries: Entry[], firsts: Entry[]): void {
   }
 }
 
+/** For an event whose uuid was counted with this fingerprint. A rival keeps any other reason to refuse it. */
+export function outcomeOfKnownUuid(fingerprint: string, { event, outcome }: Entry): Outcome {
+  if (isSameEvent(fingerprint, event)) return "duplicate";
+  return typeof outcome === "object" ? outcome : CONFLICT;
+}
+
 /** Concludes the entries whose uuids have been counted before, and says whether there were any. */
 export async function findCounted(core: Core, entries: Entry[]): Promise<boolean> {
   const check = async (entry: Entry): Promise<boolean> => {
     try {
       const fingerprint = await readFingerprint(core.db, "event", entry.event.uuid);
       if (fingerprint === undefined) return false;
-      entry.outcome = isSameEvent(fingerprint, entry.event) ? "duplicate" : (entry.outcome ?? CONFLICT);
+      entry.outcome = outcomeOfKnownUuid(fingerprint, entry);
     } catch (error) {
       fail(core, undefined, [entry], error);
     }

@@ -1,9 +1,10 @@
 import type { Budget } from "../../base/clock.ts";
 import { Refusal } from "../../base/refusal.ts";
 import type { Deleted } from "../../contract/leaving.ts";
-import { checkDeletable, liftForGood } from "../../model/leaving/remains.ts";
+import { checkDeletable, liftForGood, remainsOf } from "../../model/leaving/remains.ts";
+import { clientOf } from "../../model/usage/event.ts";
 import { narrowness } from "../../model/usage/scope.ts";
-import { UnreadableState } from "../../store/faults.ts";
+import { TransientFault, UnreadableState } from "../../store/faults.ts";
 import { listFormerBooks } from "../../store/leaving/counters.ts";
 import {
   type Deletion,
@@ -15,22 +16,33 @@ import {
 import { deleteHistory } from "../../store/leaving/history.ts";
 import { type JobOf, readJob } from "../../store/leaving/jobs.ts";
 import { dropLastLifts, pageOfRecords } from "../../store/leaving/records.ts";
+import { readBrokenHead, replaceForDeletion } from "../../store/leaving/salvage.ts";
 import { type Current, unknownLicense } from "../../store/license/catalogs.ts";
-import { readHead } from "../../store/license/heads.ts";
 import { stop } from "../../store/license/stops.ts";
 import type { Core } from "../core.ts";
 import { inCommits } from "../enforce/in-commits.ts";
-import { clientOf, rewriteParked } from "./parked.ts";
+import { rewriteParked } from "./parked.ts";
 import { switchToRemains } from "./remains.ts";
 import { type Run, runStages, type Step } from "./stages.ts";
 
+export interface DeletionRequest {
+  id: string;
+  /** Delete it even if its head cannot be read, and so its quotas cannot be ended. */
+  unreadable: boolean;
+  by: string;
+  budget: Budget;
+}
+
 /** Deletes a license, or goes on with that where it has been begun. */
-export async function deleteLicense(core: Core, id: string, by: string, budget: Budget): Promise<Deleted> {
+export async function deleteLicense(core: Core, request: DeletionRequest): Promise<Deleted> {
+  const { id, by, budget } = request;
+  await replaceBrokenHead(core, request);
   const stored = await readJob(core.db, id, "delete");
   const { head, license, remains } = await readDeletable(core, id);
   const clients = (license ?? remains)?.audience.clients;
   if (!clients || !head.catalog) throw unknownLicense(id);
-  if (license) checkDeletable(license, Math.max(core.clock.now(), head.at));
+  const isAgreed = stored?.job.kind === "delete" && stored.job.catalog.blob === head.catalog.blob;
+  if (license && !isAgreed) checkDeletable(license, Math.max(core.clock.now(), head.at));
   const asked: JobOf<"delete"> = { kind: "delete", catalog: head.catalog, by };
   // Beside a license that is not deleted, a job is either not yet begun or left over from an earlier life.
   const job = !license && stored?.job.kind === "delete" ? stored.job : asked;
@@ -39,14 +51,29 @@ export async function deleteLicense(core: Core, id: string, by: string, budget: 
   return { id, complete, blockedClients: clients };
 }
 
+/** A deletion needs a head to commit behind. The catalog is kept for it if that can be found, since it has the clients. */
+async function replaceBrokenHead({ catalogs, db }: Core, { id, unreadable, by }: DeletionRequest): Promise<void> {
+  const broken = await readBrokenHead(db, id);
+  if (!broken) return;
+  if (!unreadable) {
+    throw new Refusal(
+      "not-deletable",
+      `The head of license ${id} cannot be read, so its quotas may not be over. Restore it from a backup, or delete it whatever its quotas with --unreadable (?unreadable=true).`,
+    );
+  }
+  const kept = broken.catalog && (await catalogs.isReadable(id, broken.catalog)) ? broken.catalog : undefined;
+  const catalog = kept ?? (await catalogs.save(remainsOf(id, []), "unreadable"));
+  if (!(await replaceForDeletion(db, id, broken, { kind: "delete", catalog, by })))
+    throw new TransientFault(`License ${id} is being changed by someone else.`);
+  if (broken.catalog && !kept) await catalogs.discard(broken.catalog);
+}
+
 /** Without its catalog we know neither that its quotas are over nor which clients to block. */
-async function readDeletable({ catalogs, db }: Core, id: string): Promise<Current> {
+async function readDeletable({ catalogs }: Core, id: string): Promise<Current> {
   try {
     return await catalogs.current(id);
   } catch (error) {
     if (!(error instanceof UnreadableState)) throw error;
-    // A head that cannot be read is not mended so, and throws here.
-    await readHead(db, id);
     throw new Refusal("not-deletable", `${error.message} Put it again with its clients and no quota, then delete it.`);
   }
 }

@@ -5,6 +5,7 @@ import type { Erased } from "../../contract/leaving.ts";
 import type { Author } from "../../model/commit/history.ts";
 import { Erasure } from "../../model/leaving/erasure.ts";
 import { eraseFromRow } from "../../model/leaving/rows.ts";
+import { clientOf } from "../../model/usage/event.ts";
 import { TransientFault, UnreadableState } from "../../store/faults.ts";
 import { eraseCounters, foldForGood, listFormerBooks } from "../../store/leaving/counters.ts";
 import { eraseFromHistory } from "../../store/leaving/history.ts";
@@ -15,7 +16,7 @@ import { inCommits } from "../enforce/in-commits.ts";
 import { runReview } from "../enforce/reviews.ts";
 import { unlessUnreadable } from "../failures.ts";
 import { readLicense } from "../reports/lists.ts";
-import { clientOf, rewriteParked } from "./parked.ts";
+import { rewriteParked } from "./parked.ts";
 import { type Run, runStages } from "./stages.ts";
 
 export interface EraseRequest {

@@ -1,7 +1,5 @@
 import pMap from "p-map";
-import { idSchema } from "../../base/fields.ts";
 import { splitRows } from "../../base/json.ts";
-import { readFields } from "../../model/usage/event.ts";
 import { type Parked, parkedContent, readParked, shortenParked } from "../../store/parked/rows.ts";
 import type { Core } from "../core.ts";
 import { pageToOpen } from "../parked/replay.ts";
@@ -13,10 +11,6 @@ export interface Rewriting {
   /** The row itself, a shorter one, or undefined to remove it. It is called for each row of a bundle. */
   row(bytes: Buffer, parked: Parked): Promise<Buffer | undefined>;
   detail?(parked: Parked): string;
-}
-
-export function clientOf(row: Buffer): string | undefined {
-  return idSchema.safeParse(readFields(row)?.client).data;
 }
 
 /** Rewrites a page of the parked rows where they stand, and counts those that it changes. */

@@ -11,6 +11,8 @@ import { listParked } from "../parked/parking.ts";
 /** Counts stop here, so that a status costs the same however bad things are. */
 const MOST_COUNTED = 1000;
 const RENEWAL_NOTICE_MS = 7 * DAY_MS;
+/** Long enough for a few sweeps to see what has just come within that time. */
+const NEWS_MS = 300 * SECOND_MS;
 
 async function firstOf<T>(entries: AsyncIterable<T>): Promise<T[]> {
   const found: T[] = [];
@@ -52,6 +54,8 @@ export async function watch(core: Core, broker: Broker, names: { usage: string; 
   // A page can be empty with more behind it, and the alarm must not rest meanwhile.
   metric("ParkedRows", Math.max(parked.count, Number(parked.more)));
   metric("QuotasEndingSoon", endingSoon.length);
+  const isNew = ({ at }: { at: string }): boolean => Date.parse(at) > clock.now() + RENEWAL_NOTICE_MS - NEWS_MS;
+  metric("QuotasNewlyEnding", endingSoon.filter(isNew).length);
   metric("TmsOldestUndeliveredSeconds", ageSeconds(delivery.tms.oldest));
   metric("MiddlewareOldestUndeliveredSeconds", ageSeconds(delivery.middleware.oldest));
   const [usage, tms] = await Promise.all([broker.inspect(names.usage), broker.inspect(names.tms)]);

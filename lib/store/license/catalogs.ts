@@ -67,6 +67,16 @@ export class Catalogs {
     };
   }
 
+  /** False if the revision is missing or damaged. */
+  async isReadable(id: string, catalog: BlobRef): Promise<boolean> {
+    try {
+      return (await this.load({ ...catalog, id })) !== undefined;
+    } catch (error) {
+      if (error instanceof UnreadableState) return false;
+      throw error;
+    }
+  }
+
   async save(license: License, etag: string): Promise<NonNullable<Head["catalog"]>> {
     const ref = await putBlob(this.db, Buffer.from(JSON.stringify(license.source)));
     this.compiled.set(ref.blob, license);

@@ -30,7 +30,7 @@ export interface StoredHead {
 
 const OURS = new Set(["pk", "sk", "f", ...Object.keys(headSchema.shape)]);
 
-function parseHead(item: Item | undefined): StoredHead {
+export function parseHead(item: Item | undefined): StoredHead {
   const parse = <T extends z.ZodType>(schema: T): z.output<T> => (item ? readItem(schema, item) : schema.parse({}));
   const { journal, turn, firstBook, needsReview = false, ...rest } = parse(keptSchema);
   const unknown = Object.fromEntries(Object.entries(rest).filter(([name]) => !OURS.has(name)));

@@ -1,0 +1,38 @@
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { range } from "../support/random.ts";
+import { acme, event, jsonLines, NOW } from "../support/samples.ts";
+import { servedStack } from "../support/served-stack.ts";
+
+const stack = await servedStack(NOW);
+await stack.api.call("putLicense", { params: { id: "acme" }, body: acme() });
+
+test("a dry run finds what the real run then counts, however far apart the log repeats an event", async () => {
+  const folder = mkdtempSync(join(tmpdir(), "audit-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const [repeated, rivalled, filler] = [null, 20, 300].map((aToken) => event({ aToken, timestamp: NOW }));
+  const again = [
+    { ...rivalled, aToken: 21 },
+    rivalled,
+    { ...repeated, uuid: repeated.uuid.toUpperCase() },
+    { ...repeated, client: "stranger" },
+  ];
+  const file = join(folder, "log.jsonl");
+  writeFileSync(file, jsonLines([repeated, rivalled, ...range(2000).map(() => filler), ...again]));
+  const ingest = async (...flags) => JSON.parse((await stack.run(["ingest", file, "--json", ...flags])).stdout);
+
+  const { dryRun, missing, ...audit } = await ingest("--dry-run");
+  expect([missing, audit.byClient]).toEqual([3, [{ client: "bot", events: 3, aToken: "320" }]]);
+  expect(audit.rejected.rows.map(({ line, reason }) => `${line} ${reason}`)).toEqual([
+    "2003 uuid-conflict",
+    "2006 unknown-client",
+  ]);
+  expect(await ingest()).toEqual({ ...audit, dryRun: false, counted: missing });
+});
+
+test("a value that the shell has mangled is pointed out", async () => {
+  const { stderr } = await stack.run(["check", "bot", "--field", "user=a\uFFFD"]);
+  expect(stderr).toMatch(/--field.*not UTF-8.*hash/);
+});
