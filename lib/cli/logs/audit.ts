@@ -43,7 +43,9 @@ export class Audit {
 
   private add({ shard, tag }: Place, fingerprint: string): void {
     const before = this.shards.get(shard) ?? Buffer.alloc(0);
-    this.shards.set(shard, Buffer.concat([before, tag, Buffer.from(fingerprint, "hex")]));
+    const records = Buffer.concat([before, tag, Buffer.from(fingerprint, "hex")]);
+    // A copy of its own, because a small buffer keeps the whole of Node's pool block alive.
+    this.shards.set(shard, Buffer.alloc(records.length, records));
   }
 }
 
