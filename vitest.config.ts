@@ -5,6 +5,7 @@ import { defineConfig } from "vitest/config";
 const SLOW_FILES = [
   "test/process/*.test.ts",
   "test/faults/{simulation,flood}.test.ts",
+  "test/faults/reservations/*.test.ts",
   "test/broker/canary.test.ts",
   "test/infra/alarms.test.ts",
   "test/cli/{commands,plans,recipes,logs}.test.ts",

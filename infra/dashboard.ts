@@ -15,6 +15,7 @@ export const GRAPHS: Record<string, Metric[]> = {
   "Messages waiting": watchedBy("backlog"),
   "Seconds behind": watchedBy("event-lag", "sweep-overdue", "undelivered"),
   "Blocks a minute": sums("BlocksRaised", "BlocksLifted"),
+  "Reservations a minute": sums("ReservationsMade", "ReservationsEnded", "ReservationsRefused"),
   "TMS a minute": sums("TmsDelivered", "TmsFailures", "TmsNotFound", "TmsReports", "RevocationsCrossed"),
   "Middleware a minute": sums("MiddlewareDelivered", "MiddlewareFailures"),
   Errors: watchedBy("function-errors", "license-failures", "api-errors"),

@@ -4,8 +4,9 @@ import { idText } from "../base/fields.ts";
 import { Refusal } from "../base/refusal.ts";
 import { encodeText } from "../base/utf8.ts";
 import { licenseClients } from "../contract/middleware.ts";
+import type { Reserved } from "../contract/reservations.ts";
 import type { ResponseOf, RouteName, Routes } from "../contract/routes.ts";
-import { retryAfterSeconds } from "../model/blocks/verdict.ts";
+import { retryAfterSeconds, type Verdict } from "../model/blocks/verdict.ts";
 import { type Environment, eventSettings, readSettings } from "../platform/settings.ts";
 import { grant, listGrants, revoke } from "../service/balance/grants.ts";
 import { listPeriods } from "../service/balance/periods.ts";
@@ -28,6 +29,8 @@ import { listBlocks, listHistory, listLicenses, readLicense } from "../service/r
 import { readOverview } from "../service/reports/overview.ts";
 import { readStatus } from "../service/reports/status.ts";
 import { readUsage } from "../service/reports/usage.ts";
+import { release } from "../service/reservations/end.ts";
+import { reserve } from "../service/reservations/reserve.ts";
 import { setPaused } from "../store/delivery/outbox.ts";
 import { readToken } from "../store/delivery/tokens.ts";
 import { unpark } from "../store/parked/rows.ts";
@@ -57,6 +60,15 @@ function acceptedUnlessComplete<T extends { complete: boolean }>(reply: Reply, r
   return result;
 }
 
+/** A refused call gets 429. */
+function withRetryAfter<T extends Verdict | Reserved>(reply: Reply, answer: T, now: number): T {
+  if (answer.allowed) return answer;
+  const seconds = retryAfterSeconds(answer.block, now);
+  reply.status = 429;
+  if (seconds !== undefined) reply.headers["retry-after"] = String(seconds);
+  return answer;
+}
+
 export function createOperations(core: Core, environment: Environment): Operations {
   const { db, clock } = core;
   const checker = new Checker(core);
@@ -67,14 +79,14 @@ export function createOperations(core: Core, environment: Environment): Operatio
       await probe(db);
       return { status: "ok" };
     },
-    async check({ body }, reply) {
-      const { verdict } = await checker.check(body, body);
-      if (verdict.allowed) return verdict;
-      const seconds = retryAfterSeconds(verdict.block, clock.now());
-      reply.status = 429;
-      if (seconds !== undefined) reply.headers["retry-after"] = String(seconds);
-      return verdict;
+    check: async ({ body }, reply) => withRetryAfter(reply, (await checker.check(body, body)).verdict, clock.now()),
+    async reserve({ params: { anyCase }, body, by }, reply) {
+      const reserved = await reserve(core, checker, { call: body, anyCase, by });
+      core.metric(reserved.allowed ? "ReservationsMade" : "ReservationsRefused", 1);
+      reply.status = 201;
+      return withRetryAfter(reply, reserved, clock.now());
     },
+    release: async ({ params: { id } }) => ({ id, released: await release(core, id) }),
     explain: ({ body }) => explain(core, checker, body),
     listBlocks: ({ params }) => listBlocks(core, params.license, params.cursor),
     listClients: ({ params }) =>

@@ -2,7 +2,7 @@ import type * as z from "zod";
 import { bodySizeFault } from "../base/payload.ts";
 import { Refusal } from "../base/refusal.ts";
 import { targetOf } from "./path-params.ts";
-import { type ResponseOf, ROUTES, type RouteName, type Routes } from "./routes.ts";
+import { type ResponseOf, ROUTES, type Route, type RouteName, type Routes } from "./routes.ts";
 import { type Problem, problemSchema } from "./views.ts";
 
 export type Transport = (
@@ -27,7 +27,7 @@ type Paged = { [N in RouteName]: ResponseOf<N> extends { next: string | null } ?
 const ATTEMPTS = 4;
 const WORTH_RETRYING = [502, 503, 504];
 
-/** The API, typed by its contract. Every route is safe to repeat, so a transient failure is tried again. */
+/** The API, typed by its contract. A transient failure is tried again, wherever that is safe. */
 export class ApiClient {
   constructor(private readonly transport: Transport) {}
 
@@ -36,7 +36,7 @@ export class ApiClient {
     name: RouteName,
     { params, body, cursor }: { params?: object; body?: unknown; cursor?: string } = {},
   ): Promise<unknown> {
-    const { method, path, response: schema } = ROUTES[name];
+    const { method, path, response: schema, once }: Route = ROUTES[name];
     const target = targetOf(path, { ...params, cursor });
     const init = { method, headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
     // API Gateway would refuse it without saying what the limit is.
@@ -48,7 +48,7 @@ export class ApiClient {
       const result = response.ok || response.status === 429 ? schema.safeParse(answer) : undefined;
       if (result?.success) return result.data;
       const isTransient = WORTH_RETRYING.includes(response.status) || response.status === 429;
-      if (!isTransient || attempt === ATTEMPTS)
+      if (once || !isTransient || attempt === ATTEMPTS)
         throw new ApiError(problemSchema.safeParse(answer).data ?? foreign(response));
       await new Promise((resume) => setTimeout(resume, 250 * 2 ** attempt));
     }

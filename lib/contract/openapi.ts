@@ -37,14 +37,13 @@ export function openApiDescription(version: string): object {
       parameters: [...parameters, ...ifMatch],
       requestBody: hasBody(route) ? { required: true, content: content(route.body) } : undefined,
       responses: {
-        200: { description: "Done", content: content(route.response) },
+        [operationId === "reserve" ? 201 : 200]: { description: "Done", content: content(route.response) },
         202: ["erase", "deleteLicense"].includes(operationId)
           ? { description: "Begun, and not yet complete", content: content(route.response) }
           : undefined,
-        429:
-          operationId === "check"
-            ? { description: "The call is to be refused", content: content(route.response) }
-            : undefined,
+        429: ["check", "reserve"].includes(operationId)
+          ? { description: "The call is to be refused", content: content(route.response) }
+          : undefined,
         default: { description: "Refused or failed", content: content(problemSchema, "application/problem+json") },
       },
     };

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { amountSchema } from "../base/amount.ts";
 import { BOUNDS } from "../base/bounds.ts";
+import { numberSchema } from "../base/fields.ts";
 import { blockSchema, IN_FLIGHT, REASONS } from "../model/blocks/block.ts";
 import { callSchema } from "../model/usage/call.ts";
 
@@ -14,7 +15,7 @@ export const reserveSchema = z
   .looseObject({
     ...callSchema.shape,
     aToken: amountSchema.describe("An estimate."),
-    seconds: z.int().min(1).max(BOUNDS.reservationSeconds).default(DEFAULT_SECONDS),
+    seconds: numberSchema(1, BOUNDS.reservationSeconds).default(DEFAULT_SECONDS),
   })
   .describe("The coming call's fields, with any that a `per` names.");
 

@@ -10,6 +10,7 @@ import { deletedSchema, erasedSchema, erasureSchema } from "./leaving.ts";
 import { licenseClientsSchema } from "./middleware.ts";
 import { RECEIVERS } from "./receivers.ts";
 import { licenseFilterParams, overviewRowSchema, reportParams, reportSchema } from "./reports.ts";
+import { releasedSchema, reservedSchema, reserveParams, reserveSchema } from "./reservations.ts";
 import * as views from "./views.ts";
 
 export interface Route {
@@ -21,6 +22,8 @@ export interface Route {
   gateway?: true;
   /** Finance and support may call it: it changes nothing, and shows no parked row's content. */
   reader?: true;
+  /** A repeat would have an effect of its own. */
+  once?: true;
   /** Those of the path and of the query. */
   params: z.ZodObject;
   body: z.ZodType;
@@ -58,6 +61,25 @@ export const ROUTES = {
     params: noParams,
     body: views.checkSchema,
     response: views.verdictSchema,
+  },
+  reserve: {
+    method: "POST",
+    path: "/v1/reservations",
+    summary: "Admit a call and hold its estimate: 201, or 429 with the block and Retry-After",
+    gateway: true,
+    once: true,
+    params: reserveParams,
+    body: reserveSchema,
+    response: reservedSchema,
+  },
+  release: {
+    method: "DELETE",
+    path: "/v1/reservations/{id}",
+    summary: "End a reservation whose call will have no event",
+    gateway: true,
+    params: byId,
+    body: noBody,
+    response: releasedSchema,
   },
   explain: {
     method: "POST",

@@ -29,6 +29,7 @@ export function ingestHandler(platform: Platform, onNotices?: (notices: Notice[]
     const results = await countOrPark(core, counting, [...rowsOf(messages, arrivedAt)], {
       by: "ingest",
       budget: budgetOf(context, RESERVE_MS),
+      endsReservations: true,
       expectRepeats: messages.some((message) => message.redelivered),
     });
     const { counted, duplicates, rejected } = summarize(results);

@@ -3,7 +3,7 @@ import { type Action, actionsOf, cancellation, type Layer, placeOf, THROTTLED } 
 import { unzipped } from "./commits.ts";
 
 /** Takes the condition off some writes. */
-function unconditional(isChosen: (action: Action) => boolean): Layer {
+export function unconditional(isChosen: (action: Action) => boolean): Layer {
   return (call, send) => {
     for (const { input } of actionsOf(call).filter(isChosen)) {
       input.ConditionExpression = undefined;

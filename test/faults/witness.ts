@@ -26,6 +26,9 @@ export interface Errand {
   revoke?: string;
   /** Nobody has been told yet that the grant was made, so its transaction may be half applied. */
   isEarly?: boolean;
+  /** Hears of each of its calls that goes through. */
+  onWrite?: (call: Call) => void;
+  onWarning?: () => void;
 }
 
 /** A replay's order can be held against it only for rows that were parked, and a catalog that stood, when it began. */
@@ -72,6 +75,7 @@ export class Witness {
   /** Returns what the write added to `days`. */
   saw(call: Call, errand: Errand): object[] {
     const { reference } = this;
+    errand.onWrite?.(call);
     const write = readWrite(call);
     const known = this.days.length;
     for (const [blob, license] of write.catalogs) this.catalogs.set(blob, license);

@@ -44,8 +44,11 @@ function likelihood(fault: string) {
   return fault.startsWith("crash") ? 0.3 : 0.6;
 }
 
-/** `tearRate` is the share of transactions that are applied slowly, and `partitionUnits` a second's allowance. */
-export const CALM = { faultRate: 0, tearRate: 0, partitionUnits: undefined, skewed: false };
+/**
+ * `tearRate` is the share of transactions that are applied slowly, and `partitionUnits` a second's allowance.
+ * `crashAt` counts the moments before and after each call.
+ */
+export const CALM = { faultRate: 0, tearRate: 0, partitionUnits: undefined, crashAt: undefined, skewed: false };
 
 interface WorldOptions {
   sabotage?: Layer;
@@ -71,6 +74,9 @@ export async function createWorld(endpoint: string, random: Random, { sabotage, 
     return true;
   };
   const happens = (fault: string) => random.chance(settings.faultRate * likelihood(fault)) && note(fault);
+  let moments = 0;
+  const isPlannedCrash = () =>
+    settings.crashAt !== undefined && ++moments === settings.crashAt && note("planned crash");
   const tms = new FaultyTms(random, happens, random.chance(0.3));
   const middleware = new FaultyMiddleware(happens);
   const scheduler = new Scheduler(random, START, () => tms.tick(scheduler.now));
@@ -92,7 +98,7 @@ export async function createWorld(endpoint: string, random: Random, { sabotage, 
     };
     // A dead instance can only unwind: nothing that it does from then on reaches the outside.
     const unlessDead = (moment: string) => {
-      instance.isDead ||= happens(`crash ${moment} a call`);
+      instance.isDead ||= happens(`crash ${moment} a call`) || isPlannedCrash();
       if (instance.isDead) throw new Error("Crashed");
     };
     const call = async (action) => {
@@ -122,6 +128,7 @@ export async function createWorld(endpoint: string, random: Random, { sabotage, 
       if (!instance.isDead && !EXPLAINED.test(`${message}: ${cause}`))
         witness.violations.push(`${name} logged "${message}: ${cause}"`);
     };
+    log.warn = () => instance.errand.onWarning?.();
     const telemetry = { log, metric() {}, flush() {} };
     const key = randomUUID();
     senders.set(`Bearer ${key}`, call);

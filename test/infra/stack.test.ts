@@ -59,6 +59,9 @@ async function exercise() {
   });
   const stack = await stackWith([license], { adapt });
   const large = "x".repeat(5000);
+  const reserve = () => stack.call("reserve", { body: { client: "bot", tokenId: "t", aToken: 1 } });
+  await stack.call("release", { params: { id: (await reserve()).id } });
+  await Promise.all([reserve(), reserve()]);
   await stack.send(event({ tokenId: "t" }), event({ tokenId: "u" }), large);
   await stack.send(event({ client: "desk", tokenId: "t" }));
   await stack.report(
@@ -143,11 +146,13 @@ test("every alarm links to an entry of the runbook", () => {
   expect(new Set(entries)).toEqual(new Set(ALARMS.map(({ runbook }) => runbook)));
 });
 
-test("every route needs IAM, and the gateway's policy allows only checks and blocks", () => {
+test("every route needs IAM, and the gateway's policy allows only checks, reservations and blocks", () => {
   expect(new Set(SETTINGS.apiEvents.map(({ httpApi }) => httpApi.authorizer.type))).toEqual(new Set(["aws_iam"]));
   const [{ Resource }] = RESOURCES.Resources.GatewayPolicy.Properties.PolicyDocument.Statement;
   expect(Resource.map((arn) => arn["Fn::Join"][1].at(-1))).toEqual(
-    ["POST/v1/check", "GET/v1/blocks", "GET/v1/blocks/clients"].map((route) => `/$default/${route}`),
+    ["POST/v1/check", "POST/v1/reservations", "DELETE/v1/reservations/*", "GET/v1/blocks", "GET/v1/blocks/clients"].map(
+      (route) => `/$default/${route}`,
+    ),
   );
 });
 

@@ -13,7 +13,7 @@ import { intercept } from "../support/wire.ts";
 
 // A dump is written once, by the release that brings in its format. Every later release must open all of them.
 
-const FORMAT = 2;
+const FORMAT = 3;
 const dumpOf = (format) => `test/fixtures/format-${format}.jsonl`;
 const client = localClient(endpoint);
 const counted = event({
@@ -85,6 +85,7 @@ async function writeDump() {
   await stack.sweep(["watch"]);
   const withTail = await stackWith([], { environment: { STAGE: stack.STAGE } });
   for (const aToken of [1, -1]) await withTail.call("adjust", { body: { ...refund, id: `tail ${aToken}`, aToken } });
+  await withTail.call("reserve", { body: { client: "bot", user: "v", aToken: 1 } });
   await addContracts(stack.STAGE);
   const rows = [];
   for (const table of ["ledger", "blocks"]) {
@@ -119,7 +120,7 @@ async function open(format, options = {}) {
   return stack;
 }
 
-test.each([1, 2])("format %i opens whole, and carries on where it left off", async (format) => {
+test.each([1, 2, 3])("format %i opens whole, and carries on where it left off", async (format) => {
   const stack = await open(format);
   expect(await stack.list("listLicenses")).toEqual(format === 1 ? [license] : [license, heir]);
   const blocked = async () => (await stack.blocked()).filter((scope) => scope !== "license gone");
@@ -159,6 +160,14 @@ test("format 2's grants, groups and deleted licenses open too", async () => {
   expect(await stack.call("check", { body: { client: "older" } })).toMatchObject({
     block: { reason: "Quota expired" },
   });
+});
+
+test("format 3's reservation is still held, until its event", async () => {
+  const stack = await open(3);
+  const left = async () => (await stack.call("reserve", { body: { client: "bot", user: "v", aToken: 1 } })).remaining;
+  expect(await left()).toMatchObject([{ meter: "requests", remaining: "7" }]);
+  await stack.send(event({ user: "v" }), event({ user: "v" }));
+  expect(await left()).toMatchObject([{ meter: "requests", remaining: "6" }]);
 });
 
 const january = { from: "2027-01-01", until: "2027-02-01", by: "day" };

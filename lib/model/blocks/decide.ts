@@ -3,7 +3,7 @@ import { formatAmount } from "../../base/amount.ts";
 import { iso } from "../../base/time.ts";
 import { nextFunding } from "../balance/balance.ts";
 import { cutsOf } from "../balance/wallet.ts";
-import { audienceFor } from "../catalog/license.ts";
+import { audienceFor, type License, withClients } from "../catalog/license.ts";
 import { selectorKey } from "../catalog/rules.ts";
 import type { Draft } from "../commit/draft.ts";
 import type { BlockRecord, Manual } from "../commit/state.ts";
@@ -57,30 +57,39 @@ function awaitNextCut({ head, wallet, now }: Draft): boolean {
 
 function causesOf(draft: Draft, scope: Scope, readings: Reading[]): Cause[] {
   const { license } = draft;
-  const actionOf = (own?: Cause["action"]): Cause["action"] =>
-    license.enforcement === "monitor" ? "monitor" : (own ?? license.enforcement);
-  const renewal = (): string | null => {
-    const next = nextFunding(draft);
-    return next === undefined ? null : iso(next);
-  };
-  const causes = readings
-    .filter((reading) => reading.isReached)
-    .map(
-      ({ source, meter, interval, max, used, resetsAt, enforcement }): Cause => ({
-        action: actionOf(enforcement),
-        reason: source === "quota" ? "Quota exceeded" : "Limit reached",
-        meter,
-        interval,
-        limit: formatAmount(max),
-        used: formatAmount(used),
-        until: source === "quota" ? renewal() : iso(resetsAt),
-      }),
-    );
+  const causes = readings.filter((reading) => reading.isReached).map((reading) => causeOf(draft, reading));
   if (!draft.period && narrowness(scope) === 0)
-    causes.push({ action: actionOf("block"), reason: "Quota expired", until: renewal() });
+    causes.push({ action: actionOf(license, "block"), reason: "Quota expired", until: renewalOf(draft) });
   const isDenied = license.denied.length > 0 && !scope.key && license.rules.get(selectorKey(scope))?.deny;
-  if (isDenied) causes.push({ action: actionOf("block"), reason: "Denied", until: null });
+  if (isDenied) causes.push({ action: actionOf(license, "block"), reason: "Denied", until: null });
   return causes;
+}
+
+function causeOf(draft: Draft, { source, meter, interval, max, used, resetsAt, enforcement }: Reading): Cause {
+  return {
+    action: actionOf(draft.license, enforcement),
+    reason: source === "quota" ? "Quota exceeded" : "Limit reached",
+    meter,
+    interval,
+    limit: formatAmount(max),
+    used: formatAmount(used),
+    until: source === "quota" ? renewalOf(draft) : iso(resetsAt),
+  };
+}
+
+/** `own` is a limit's own enforcement, or the one that a reason always has. */
+export function actionOf({ enforcement }: License, own: Block["action"] | undefined): Block["action"] {
+  return enforcement === "monitor" ? "monitor" : (own ?? enforcement);
+}
+
+function renewalOf(draft: Draft): string | null {
+  const next = nextFunding(draft);
+  return next === undefined ? null : iso(next);
+}
+
+/** The block that a reached limit calls for, without storing it. */
+export function blockOfReading(draft: Draft, scope: Scope, reading: Reading): Block {
+  return withClients(blockFor(draft, scope, causeOf(draft, reading), undefined), draft.license);
 }
 
 /** While its cause is the same, a block keeps the `used` and `since` of the commit that raised it. */

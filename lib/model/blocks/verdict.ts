@@ -31,6 +31,6 @@ function outranks(a: Block, b: Block): boolean {
 }
 
 /** The value of `Retry-After` for a block that has an end. */
-export function retryAfterSeconds(block: Block, now: number): number | undefined {
+export function retryAfterSeconds(block: Pick<Block, "until">, now: number): number | undefined {
   return block.until === null ? undefined : Math.max(1, Math.ceil((endOf(block) - now) / 1000));
 }

@@ -36,6 +36,8 @@ export const headSchema = z.object({
   wallet: z.number().optional(),
   /** When one of its grants next starts or ends. */
   nextCut: z.number().optional(),
+  /** No reservation lasts past this time. */
+  reservedUntil: z.number().optional(),
   /** When a block was last raised. */
   raisedAt: z.number().optional(),
   /** How many blocks stand; null if they have not been counted from the start. */

@@ -9,6 +9,7 @@ import type { Head } from "../../model/commit/state.ts";
 import type { Call } from "../../model/usage/call.ts";
 import { type Scope, scopeKey } from "../../model/usage/scope.ts";
 import { readBlock, type StoredBlock } from "../../store/license/block-records.ts";
+import type { ClientsLicense } from "../../store/license/clients.ts";
 import type { Core } from "../core.ts";
 
 export interface Checked {
@@ -18,7 +19,7 @@ export interface Checked {
   scopes: { scope: Scope; stored: StoredBlock | undefined }[];
 }
 
-export async function licenseOfClient({ clients }: Core, client: string): Promise<{ license: License; head: Head }> {
+export async function licenseOfClient({ clients }: Core, client: string): Promise<ClientsLicense> {
   const found = await clients.licenseOf(client);
   if (!found) throw new Refusal("unknown-client", `No license lists client ${client}.`);
   return found;
@@ -31,35 +32,48 @@ export class Checker {
   constructor(private readonly core: Core) {}
 
   async check(call: Call, fields: Fields): Promise<Checked> {
-    const { core } = this;
-    const known = this.lastKnown.get(call.client);
-    const license = known?.license.deref();
-    if (known && license) {
-      const [checked, current] = await Promise.all([
-        this.read(license, known.head, call, fields),
-        core.catalogs.current(license.id),
-      ]);
-      if (current.license === license) return checked;
-    }
-    const found = await licenseOfClient(core, call.client);
-    this.lastKnown.set(call.client, { license: new WeakRef(found.license), head: found.head });
-    return this.read(found.license, found.head, call, fields);
+    const { current, read } = await this.alongsideHead(call.client, (license, head) =>
+      readVerdict(this.core, license, scopesOfCall(license, head, call, fields)),
+    );
+    return { ...read, license: current.license, isDeleted: current.head.deleted !== undefined };
   }
 
-  private async read(license: License, { keyLineages, deleted }: Head, call: Call, fields: Fields): Promise<Checked> {
-    const { db, clock } = this.core;
-    const candidates = place(license, call).scopes.flatMap((scope) => [
-      scope,
-      ...license.pers.map((per) => keyedScope(keyLineages, scope, per, fields)),
-    ]);
-    // Two limits can share a key.
-    const distinct = new Map(candidates.map((scope) => [scopeKey(scope), scope])).values();
-    const scopes = await Promise.all(
-      [...distinct].map(async (scope) => ({ scope, stored: await readBlock(db, scope) })),
-    );
-    const blocks = scopes.flatMap(({ stored }): Block[] =>
-      stored?.record.block ? [withClients(stored.record.block, license)] : [],
-    );
-    return { verdict: verdict(blocks.map(candidate), clock.now()), license, isDeleted: deleted !== undefined, scopes };
+  /** Reads by the catalog that the client last had, in one round with the head, and again if that has changed. */
+  async alongsideHead<T>(
+    client: string,
+    readBy: (license: License, head: Head) => Promise<T>,
+  ): Promise<{ current: ClientsLicense; read: T }> {
+    const { core } = this;
+    const known = this.lastKnown.get(client);
+    const license = known?.license.deref();
+    if (known && license) {
+      const [read, current] = await Promise.all([readBy(license, known.head), core.catalogs.current(license.id)]);
+      if (current.license === license) return { current: { ...current, license }, read };
+    }
+    const current = await licenseOfClient(core, client);
+    this.lastKnown.set(client, { license: new WeakRef(current.license), head: current.head });
+    return { current, read: await readBy(current.license, current.head) };
   }
+}
+
+/** With the key that each `per` of the license gives it. */
+export function scopesOfCall(license: License, { keyLineages }: Head, call: Call, fields: Fields): Scope[] {
+  const candidates = place(license, call).scopes.flatMap((scope) => [
+    scope,
+    ...license.pers.map((per) => keyedScope(keyLineages, scope, per, fields)),
+  ]);
+  // Two limits can share a key.
+  return [...new Map(candidates.map((scope) => [scopeKey(scope), scope])).values()];
+}
+
+export async function readVerdict(
+  { db, clock }: Core,
+  license: License,
+  ofCall: Scope[],
+): Promise<Pick<Checked, "verdict" | "scopes">> {
+  const scopes = await Promise.all(ofCall.map(async (scope) => ({ scope, stored: await readBlock(db, scope) })));
+  const blocks = scopes.flatMap(({ stored }): Block[] =>
+    stored?.record.block ? [withClients(stored.record.block, license)] : [],
+  );
+  return { verdict: verdict(blocks.map(candidate), clock.now()), scopes };
 }

@@ -14,12 +14,15 @@ import { USUAL_PIECES } from "../../store/license/sizing.ts";
 import type { Core } from "../core.ts";
 import { reviewMovedTokens } from "../enforce/reviews.ts";
 import { unlessUnreadable } from "../failures.ts";
+import { Endings } from "../reservations/end.ts";
 import { findCounted } from "./dedupe.ts";
 import { conclude, type Entry, fail, undecided } from "./entries.ts";
 
 export interface CommitOptions extends CountingTerms {
   by: string;
   budget: Budget;
+  /** Only the first arrival of an event from the queue does. */
+  endsReservations: boolean;
 }
 
 const LICENSES_AT_ONCE = 256;
@@ -29,28 +32,37 @@ const EVENTS_READ_AHEAD = 1000;
 export async function commitByLicense(core: Core, entries: Entry[], options: CommitOptions): Promise<void> {
   const byLicense = groupBy(entries, ({ license }) => license?.id ?? assert.fail("entries are routed first"));
   const faults: unknown[] = [];
-  await pMap(
-    byLicense,
-    ([license, own]) => commitAll(core, license, own, options).catch((fault) => faults.push(fault)),
-    {
-      concurrency: LICENSES_AT_ONCE,
-    },
-  );
+  const countLicense = async ([license, own]: [string, Entry[]]): Promise<void> => {
+    const endings = options.endsReservations ? new Endings(core) : undefined;
+    await commitAll(core, license, own, { ...options, endings }).catch((fault) => faults.push(fault));
+    await endings?.flush();
+  };
+  await pMap(byLicense, countLicense, { concurrency: LICENSES_AT_ONCE });
   if (faults.length > 0) throw faults[0];
 }
 
 /** Leaves entries undecided only if an edit or a deletion has taken their clients, and they must be routed again. */
-async function commitAll(core: Core, license: string, entries: Entry[], options: CommitOptions): Promise<void> {
+async function commitAll(
+  core: Core,
+  license: string,
+  entries: Entry[],
+  { endings, ...options }: CommitOptions & { endings: Endings | undefined },
+): Promise<void> {
   const movedTokens = new Set<string>();
   let canFold = true;
   for (let pending = entries; pending.length > 0; pending = undecided(pending)) {
     try {
       const { draft, result, count, isJournalFull } = await commitSome(core, license, pending, options);
       if (result === "client-moved") break;
-      conclude(pending.slice(0, count), "counted");
+      const counted = pending.slice(0, count);
+      conclude(counted, "counted");
+      endings?.add(draft, counted);
       core.metric("UnusableMeterFields", result.unusableFields);
       for (const token of draft.reviews.keys()) if (token !== WHOLE_LICENSE) movedTokens.add(token);
-      if (isJournalFull && canFold) canFold = await tryFold(core, license);
+      if (!isJournalFull || !canFold) continue;
+      // Until then these calls count twice, as used and as reserved.
+      await endings?.flush();
+      canFold = await tryFold(core, license);
     } catch (error) {
       if (error instanceof UnknownLicense) return;
       if (!(error instanceof AlreadyCounted)) fail(core, license, pending, error);

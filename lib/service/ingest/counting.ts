@@ -18,6 +18,7 @@ export interface CountOptions {
   /** Some rows are likely to have been counted, so look before writing: a cancelled transaction is billed. */
   expectRepeats?: boolean;
   isReplay?: boolean;
+  endsReservations?: boolean;
   dryRun?: boolean;
 }
 
@@ -62,7 +63,8 @@ export class Counting {
 
   private async runStages(entries: Entry[], options: CountOptions): Promise<void> {
     const { core, horizon } = this;
-    const { by, budget, isReplay = false, dryRun } = options;
+    const { by, budget, isReplay = false, endsReservations = false, dryRun } = options;
+    const terms = { by, budget, isReplay, endsReservations };
     const expectsRepeats = options.expectRepeats || dryRun || this.waryEvents > 0;
     let metRepeat = false;
     await this.rejectTooOld(entries);
@@ -73,7 +75,7 @@ export class Counting {
       const firsts = firstOfEachUuid(undecided(entries));
       if (expectsRepeats) await findCounted(core, firsts);
       if (dryRun) conclude(undecided(firsts), "counted");
-      else await commitByLicense(core, undecided(firsts), { by, budget, isReplay, rememberMs: horizon.rememberMs });
+      else await commitByLicense(core, undecided(firsts), { ...terms, rememberMs: horizon.rememberMs });
       followFirsts(entries, firsts);
       metRepeat ||= firsts.some(({ outcome }) => outcome === "duplicate");
     }

@@ -21,12 +21,20 @@ export type Condition = [
   value: unknown,
 ];
 
+/** Holds if a number is within these bounds. One that does not exist is below everything. */
+export interface Guard {
+  attribute: string;
+  atLeast?: unknown;
+  below: unknown;
+}
+
 export interface Edit {
   /** Undefined removes the attribute. */
   set?: Item;
   setIfAbsent?: Item;
   add?: Item;
   deleteFromSet?: Item;
+  guards?: Guard[];
   /** The item is as it was read and upgraded, or known to be absent, so it takes this release's format. */
   wasRead?: boolean;
 }
@@ -48,7 +56,12 @@ export function toRequest(action: Action, tables: Tables): Request {
   const format = formatOf(pk);
   // What we write without having read it may be a later release's, and must then be left alone.
   const isBlind = "edit" in action ? !action.edit.wasRead : !action.when;
-  const conditions = [action.when && text.condition(action.when), isBlind && text.noLaterThan(format)];
+  const guards = ("edit" in action && action.edit.guards) || [];
+  const conditions = [
+    action.when && text.condition(action.when),
+    isBlind && text.noLaterThan(format),
+    ...guards.map((guard) => text.guard(guard)),
+  ];
   const common = {
     TableName: tables[table],
     ConditionExpression: conditions.filter(Boolean).join(" AND ") || undefined,
@@ -77,6 +90,12 @@ class Expressions {
 
   condition([attribute, value]: Condition): string {
     return value === undefined ? `attribute_not_exists(${attribute})` : `${attribute}=${this.value(value)}`;
+  }
+
+  guard({ attribute, atLeast, below }: Guard): string {
+    const name = this.name(attribute);
+    const isBelow = `NOT ${name}>=${this.value(below)}`;
+    return atLeast === undefined ? isBelow : `${name}>=${this.value(atLeast)} AND ${isBelow}`;
   }
 
   noLaterThan(format: number): string {

@@ -14,6 +14,7 @@ import { type Action, type Address, addressId, type Key } from "./actions.ts";
 import type { Item } from "./formats.ts";
 import { classified, readItem } from "./items.ts";
 import type { Range } from "./keys.ts";
+import { type PlainAction, sendOnce } from "./once.ts";
 import { Patience } from "./patience.ts";
 import { MARSHALL_OPTIONS, type Refused, Writer } from "./writer.ts";
 
@@ -85,6 +86,11 @@ export class Database {
   /** Whether the conditions held, and so the actions were applied. */
   async tryWrite(...actions: Action[]): Promise<boolean> {
     return (await this.write(actions)).length === 0;
+  }
+
+  /** For a write that must not be applied twice. If it throws, it may or may not have been. */
+  writeOnce(action: PlainAction): Promise<Item | undefined> {
+    return this.send(() => sendOnce(this.client, this.tables, action));
   }
 
   /** A range's items in the order of their sort keys. */

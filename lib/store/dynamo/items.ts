@@ -1,6 +1,8 @@
 import { gunzipSync } from "node:zlib";
+import { NumberValue } from "@aws-sdk/lib-dynamodb";
 import * as z from "zod";
-import { faultsOf } from "../../base/fields.ts";
+import { type Amount, formatAmount, parseAmount } from "../../base/amount.ts";
+import { faultsOf, scalar } from "../../base/fields.ts";
 import { describeFault, messageOf } from "../../base/refusal.ts";
 import { TransientFault, UnreadableState } from "../faults.ts";
 import { describeItem, type Item, upgraded } from "./formats.ts";
@@ -30,6 +32,18 @@ export function jsonText<T extends z.ZodType>(schema: T): z.ZodType<z.output<T>>
     }
   };
   return z.preprocess(parse, schema);
+}
+
+const LARGEST_STORED = 1e29;
+
+/** An amount as a number, which an atomic ADD can change. */
+export const storedAmountSchema = scalar(
+  (value) => parseAmount(value, -LARGEST_STORED, LARGEST_STORED),
+  "must be a number",
+);
+
+export function storedAmount(amount: Amount): NumberValue {
+  return NumberValue.from(formatAmount(amount));
 }
 
 export function timeToLive(expiresAtMs: number): number {

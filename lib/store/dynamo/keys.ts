@@ -39,6 +39,11 @@ function placed(partitions: Range[], sk: string): Address {
   return within(partition ?? assert.fail("the index is within the list"), sk);
 }
 
+/** Names a scope's item of holds. Reservations outlast neither a deletion nor an erasure by much, and keep no one's id. */
+export function holderOf({ license, consumer, token, key }: Scope): string {
+  return digest(keyPart("", license) + scopeKey({ license, consumer, token, key }), 24);
+}
+
 export const ranges = {
   counters({ license, isSpread }: Layout, book: string): Range[] {
     const inLicense = (name: string): string => `${keyPart("", license)}#${name}`;
@@ -49,6 +54,7 @@ export const ranges = {
   },
   journal: (license: string): Range => ({ table: "ledger", pk: `journal#${license}` }),
   grantNotes: (license: string): Range => ({ table: "ledger", pk: `grants#${license}` }),
+  reservations: (caller: string): Range => ({ table: "ledger", pk: `reservations#${caller}` }),
   arrivals: (): Range => ({ table: "ledger", pk: "arrivals" }),
   books: (license: string): Range => ({ table: "ledger", pk: `books#${license}` }),
   homes: ({ license, isSpread }: Layout): Range[] => partitionsOf("homes", license, isSpread),
@@ -78,6 +84,8 @@ export const keys = {
   counter: (layout: Layout, book: string, key: string): Address => placed(ranges.counters(layout, book), key),
   wallet: (license: string): Address => single(`wallet#${license}`),
   grantNote: (license: string, id: string): Address => within(ranges.grantNotes(license), id),
+  holds: (holder: string): Address => single(`holds#${holder}`),
+  reservation: (caller: string, name: string): Address => within(ranges.reservations(caller), name),
   blobPart: (blob: string, part: number): Address => single(`blob#${blob}#${part}`),
   parked: (id: string): Address => single(`parked#${id}`),
   parkedTogether: (id: string): Address => within(ranges.parkedTogether(), id),

@@ -3,16 +3,19 @@ import pMap from "p-map";
 import * as z from "zod";
 import { groupBy } from "../../base/collections.ts";
 import type { License } from "../../model/catalog/license.ts";
-import type { Head } from "../../model/commit/state.ts";
 import type { Action } from "../dynamo/actions.ts";
 import type { Database } from "../dynamo/database.ts";
 import { keys } from "../dynamo/keys.ts";
 import { TRANSACTION_ACTIONS } from "../dynamo/writer.ts";
 import { jobAction } from "../leaving/jobs.ts";
 import type { Catalogs } from "./catalogs.ts";
-import { raiseRevision } from "./heads.ts";
+import { raiseRevision, type StoredHead } from "./heads.ts";
 
 const claimSchema = z.object({ license: z.string() });
+
+export interface ClientsLicense extends StoredHead {
+  license: License;
+}
 
 /** Who claims some clients now, and which of those claims are in force. */
 export interface Survey {
@@ -45,11 +48,11 @@ export class Clients {
   }
 
   /** The license that has this client now, or the remains of a deleted one that still blocks it. */
-  async licenseOf(client: string): Promise<{ license: License; head: Head } | undefined> {
+  async licenseOf(client: string): Promise<ClientsLicense | undefined> {
     const id = await this.claimant(client, true);
     if (id === undefined) return undefined;
-    const { remains, license = remains, head } = await this.catalogs.current(id);
-    return license?.consumerOfClient.has(client) ? { license, head } : undefined;
+    const { remains, license = remains, ...stored } = await this.catalogs.current(id);
+    return license?.consumerOfClient.has(client) ? { ...stored, license } : undefined;
   }
 
   /** A deleted license gives its clients up to anyone but another deleted one. */

@@ -1,13 +1,10 @@
-import { NumberValue } from "@aws-sdk/lib-dynamodb";
 import * as z from "zod";
-import { formatAmount, parseAmount } from "../../base/amount.ts";
 import { compareUtf8, entryOf } from "../../base/collections.ts";
-import { scalar } from "../../base/fields.ts";
 import { DAY_MS } from "../../base/time.ts";
 import { addTo, type Cell } from "../../model/usage/journal.ts";
 import type { Action, Address, Condition } from "../dynamo/actions.ts";
 import type { Item } from "../dynamo/formats.ts";
-import { readItem, timeToLive } from "../dynamo/items.ts";
+import { readItem, storedAmount, storedAmountSchema, timeToLive } from "../dynamo/items.ts";
 
 /**
  * One stored item of totals. An owner's holds its own cell under "" and those of its first nexuses, which saves most
@@ -25,7 +22,6 @@ export interface Counter {
 
 // An amount is a top-level attribute named `<meter>:<nexus>`, which is what an atomic ADD can create and raise.
 
-const LARGEST_STORED = 1e29;
 const counterSchema = z
   .object({
     pk: z.string(),
@@ -36,7 +32,7 @@ const counterSchema = z
     mark: z.number().optional(),
     consumer: z.string().optional(),
   })
-  .catchall(scalar((value) => parseAmount(value, -LARGEST_STORED, LARGEST_STORED), "must be a number"));
+  .catchall(storedAmountSchema);
 
 /** A report reads very many. */
 const compiledCounter = z.compile(counterSchema);
@@ -81,7 +77,7 @@ export function sharedCells(counter: Counter | undefined, additions: Map<string,
 export function attributesOf(cells: Iterable<[string, Cell]>): Item {
   const attributes: Item = {};
   for (const [nexus, cell] of cells) {
-    for (const [meter, amount] of cell) attributes[`${meter}:${nexus}`] = NumberValue.from(formatAmount(amount));
+    for (const [meter, amount] of cell) attributes[`${meter}:${nexus}`] = storedAmount(amount);
   }
   return attributes;
 }

@@ -95,10 +95,9 @@ export class Ledger {
     for (let race = 1; ; race++) {
       const snapshot = this.snapshotOf(id, await this.current(id, catalog));
       const now = this.db.clock.now();
-      const newDraft = (): Draft => new Draft(snapshot, snapshot.license, now, { by: "", why: "" });
       try {
         return await read({
-          ask: (question) => snapshot.resolve(() => question(newDraft())),
+          ask: (question) => ask(snapshot, now, question),
           listKeys: (query) => pageOfKeys(snapshot.totals, query),
         });
       } catch (error) {
@@ -109,6 +108,25 @@ export class Ledger {
 
   inspect<T>(id: string, question: (draft: Draft) => T, catalog?: License): Promise<T> {
     return this.browse(id, (view) => view.ask(question), catalog);
+  }
+
+  /** As `inspect`, for a frequent reader that has just read the head: only what has changed since last time is read. */
+  follow<T>(id: string, current: Current, question: (draft: Draft) => T): Promise<T> {
+    return this.writers.run(id, async () => {
+      const cached = this.snapshots.get(id);
+      // It must not stay in the cache half read.
+      this.snapshots.delete(id);
+      const isAhead = cached !== undefined && cached.head.version > current.head.version;
+      const snapshot = isAhead ? cached : this.snapshotOf(id, current, cached);
+      try {
+        const answer = await ask(snapshot, this.db.clock.now(), question);
+        this.keep(snapshot);
+        return answer;
+      } catch (error) {
+        if (error instanceof Outdated) return this.inspect(id, question);
+        throw error;
+      }
+    });
   }
 
   transact<T>(transaction: Transaction<T>): Promise<Committed<T>> {
@@ -241,4 +259,8 @@ export class Ledger {
     // A writer that trusts the cache would count into a deleted license.
     if (!snapshot.head.deleted) this.snapshots.set(id, snapshot, { size });
   }
+}
+
+function ask<T>(snapshot: Snapshot, now: number, question: (draft: Draft) => T): Promise<T> {
+  return snapshot.resolve(() => question(new Draft(snapshot, snapshot.license, now, { by: "", why: "" })));
 }

@@ -1,0 +1,54 @@
+import { SECOND_MS } from "../../base/time.ts";
+import type { Reservation } from "./lifetime.ts";
+
+/** How far Proxy's clock may be behind ours. */
+const CLOCK_SLACK_MS = 5 * SECOND_MS;
+
+/** An event that has just been counted. */
+export interface FinishedCall {
+  at: number;
+  /** Its `keysDigest`. */
+  keys: string;
+}
+
+/**
+ * Pairs the events of one client, token and nexus with the reservations that they end. An event does not name its own,
+ * so it takes the smallest that was made by its time, and what stays reserved is never too little. One of the same end
+ * user goes first, or a call would free another's limit and not its own.
+ */
+export class Pairing<R extends Reservation> {
+  private readonly pairs = new Map<R, FinishedCall>();
+  private readonly passedOver: R[] = [];
+  /** Earliest first: a later event has more to choose from. */
+  private readonly waiting: FinishedCall[];
+
+  constructor(calls: FinishedCall[]) {
+    this.waiting = calls.toSorted((a, b) => a.at - b.at);
+  }
+
+  /**
+   * Offer them smallest first, and of equal ones the newest first. Ending the oldest would hand an abandoned reservation
+   * on from call to call, and it would never expire.
+   */
+  offer(reservation: R): void {
+    if (!this.pair(reservation, ({ keys }) => keys === reservation.keys)) this.passedOver.push(reservation);
+  }
+
+  /** No further offer can change the result. */
+  get isComplete(): boolean {
+    return this.waiting.length === 0;
+  }
+
+  finish(): Map<R, FinishedCall> {
+    for (const reservation of this.passedOver) this.pair(reservation, () => true);
+    return this.pairs;
+  }
+
+  private pair(reservation: R, isSuitable: (call: FinishedCall) => boolean): boolean {
+    const earliest = reservation.madeAt - CLOCK_SLACK_MS;
+    const index = this.waiting.findIndex((call) => call.at >= earliest && isSuitable(call));
+    const [call] = index < 0 ? [] : this.waiting.splice(index, 1);
+    if (call) this.pairs.set(reservation, call);
+    return call !== undefined;
+  }
+}

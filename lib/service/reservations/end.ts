@@ -1,0 +1,114 @@
+import pMap from "p-map";
+import { entryOf } from "../../base/collections.ts";
+import { messageOf, Refusal } from "../../base/refusal.ts";
+import type { Draft } from "../../model/commit/draft.ts";
+import { type FinishedCall, Pairing } from "../../model/reservations/ending.ts";
+import { expectsReservations, keysDigest } from "../../model/reservations/lifetime.ts";
+import type { UsageEvent } from "../../model/usage/event.ts";
+import { giveBack } from "../../store/reservations/holdings.ts";
+import {
+  callerOf,
+  deleteReservation,
+  isReservationId,
+  reservationsOf,
+  type StoredReservation,
+} from "../../store/reservations/records.ts";
+import type { Core } from "../core.ts";
+
+/** Says whether the reservation still stood. */
+export async function release(core: Core, id: string): Promise<boolean> {
+  if (!isReservationId(id)) throw new Refusal("not-found", "That is not the id of a reservation.");
+  const reservation = await deleteReservation(core.db, id);
+  return (await giveBackLive(core, reservation ? [reservation] : [])) > 0;
+}
+
+const CALLERS_AT_ONCE = 200;
+/** Of those that nothing has ended. The table's TTL takes days. */
+const EXPIRED_CLEARED = 1000;
+const SPARE_PER_READ = 100;
+/** An event whose reservation another has just ended looks again. */
+const MOST_LOOKS = 3;
+
+/** The events of one license that have been counted from the queue, and are each to end a reservation. */
+export class Endings {
+  private byCaller = new Map<string, FinishedCall[]>();
+  private counted = 0;
+
+  constructor(private readonly core: Core) {}
+
+  add({ license, head, now }: Draft, entries: { event: UsageEvent }[]): void {
+    if (!expectsReservations(head, now)) return;
+    this.counted = head.version;
+    for (const { event } of entries) {
+      const call = { at: event.at, keys: keysDigest(license, event.fields) };
+      entryOf(this.byCaller, callerOf(license.id, event), () => []).push(call);
+    }
+  }
+
+  /** Never fails the batch, whose events would come again as repeats and end none. What is left runs to its time. */
+  async flush(): Promise<void> {
+    const { core, byCaller } = this;
+    if (byCaller.size === 0) return;
+    this.byCaller = new Map();
+    const outcome: Outcome = { deleted: [], faults: [] };
+    const note = (fault: unknown): unknown => outcome.faults.push(fault);
+    await pMap(byCaller, ([caller, calls]) => deleteFor(core, caller, calls, outcome).catch(note), {
+      concurrency: CALLERS_AT_ONCE,
+    });
+    await giveBackLive(core, outcome.deleted, this.counted).catch(note);
+    const [fault] = outcome.faults;
+    if (fault) core.log.warn("Some reservations will run to their time", { cause: messageOf(fault) });
+  }
+}
+
+interface Outcome {
+  deleted: StoredReservation[];
+  faults: unknown[];
+}
+
+/** Deletes the reservations that one caller's events end, and the expired ones that lie among them. */
+async function deleteFor(core: Core, caller: string, calls: FinishedCall[], outcome: Outcome): Promise<void> {
+  let waiting = calls;
+  for (let look = 0; look < MOST_LOOKS && waiting.length > 0; look++) {
+    const { pairs, expired } = await pairUp(core, caller, waiting);
+    const unserved: FinishedCall[] = [];
+    const remove = async (reservation: StoredReservation): Promise<void> => {
+      const call = pairs.get(reservation);
+      try {
+        if (await deleteReservation(core.db, reservation.id)) outcome.deleted.push(reservation);
+        else if (call) unserved.push(call);
+      } catch (fault) {
+        outcome.faults.push(fault);
+      }
+    };
+    await Promise.all([...pairs.keys(), ...expired].map(remove));
+    waiting = unserved;
+  }
+}
+
+async function pairUp(
+  { db, clock }: Core,
+  caller: string,
+  calls: FinishedCall[],
+): Promise<{ pairs: Map<StoredReservation, FinishedCall>; expired: StoredReservation[] }> {
+  const pairing = new Pairing<StoredReservation>(calls);
+  const expired: StoredReservation[] = [];
+  for await (const reservation of reservationsOf(db, caller, calls.length + SPARE_PER_READ)) {
+    if (reservation.expiresAt > clock.now()) pairing.offer(reservation);
+    else expired.push(reservation);
+    if (pairing.isComplete || expired.length === EXPIRED_CLEARED) break;
+  }
+  return { pairs: pairing.finish(), expired };
+}
+
+/** Returns how many had not expired. The others hold nothing any longer. */
+async function giveBackLive(core: Core, deleted: StoredReservation[], counted?: number): Promise<number> {
+  const live = deleted.filter(({ expiresAt }) => expiresAt > core.clock.now());
+  await giveBack(
+    core.db,
+    live.flatMap(({ holds }) => holds),
+    counted,
+  );
+  core.metric("ReservationsEnded", live.length);
+  return live.length;
+}

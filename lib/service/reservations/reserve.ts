@@ -1,0 +1,114 @@
+import assert from "node:assert";
+import type { Amount } from "../../base/amount.ts";
+import { type Fields, fieldOf } from "../../base/fields.ts";
+import { iso } from "../../base/time.ts";
+import type { Reserved } from "../../contract/reservations.ts";
+import { candidate, verdict } from "../../model/blocks/verdict.ts";
+import type { License } from "../../model/catalog/license.ts";
+import type { Head } from "../../model/commit/state.ts";
+import { claimsOf, fullLimit, heldEstimate, inFlightBlock, remainingOf } from "../../model/reservations/admission.ts";
+import { expectReservations, expectsReservations, expiryOf, keysDigest } from "../../model/reservations/lifetime.ts";
+import { type BindingLimit, bindingLimits } from "../../model/reservations/limits.ts";
+import type { Call } from "../../model/usage/call.ts";
+import { TransientFault } from "../../store/faults.ts";
+import { Holdings } from "../../store/reservations/holdings.ts";
+import { callerOf, putReservation } from "../../store/reservations/records.ts";
+import type { Core } from "../core.ts";
+import { type Checker, readVerdict, scopesOfCall } from "../enforce/check.ts";
+
+export interface ReservationRequest {
+  call: Call & Fields & { aToken: Amount; seconds: number };
+  anyCase: boolean;
+  by: string;
+}
+
+/** A call that no block refuses, with all that its admission is judged by. */
+interface Standing {
+  allowed: true;
+  throttle: Extract<Reserved, { allowed: true }>["throttle"];
+  license: License;
+  head: Head;
+  fields: Fields;
+  holdings: Holdings;
+  limits: BindingLimit[];
+}
+
+type Refused = Extract<Reserved, { allowed: false }>;
+
+/** Each lost race means that others were admitted, so only a limit that is all but full loses this many. */
+const MOST_RACES = 10;
+
+/**
+ * Admits a call while `used + reserved < max`. Warm, that is one round of reads, a write for each owner with a binding
+ * limit, and the reservation's own. A call that is refused on what was read writes nothing.
+ */
+export async function reserve(core: Core, checker: Checker, request: ReservationRequest): Promise<Reserved> {
+  const { db, clock } = core;
+  const { call } = request;
+  for (let race = 1; ; race++) {
+    const standing = await readStanding(core, checker, request);
+    if (!standing.allowed) return standing;
+    const { license, limits, holdings, throttle } = standing;
+    const now = clock.now();
+    const full = fullLimit(limits, holdings.reservedAt(now));
+    if (full) return { allowed: false, block: inFlightBlock(full, now) };
+
+    const aToken = heldEstimate(limits, call.aToken);
+    const expiresAt = expiryOf(now, call.seconds);
+    if (!expectsReservations(standing.head, expiresAt)) await tellIngest(core, license.id, expiresAt, request.by);
+    const taken = await holdings.take(claimsOf(limits, holdings.reservedAt(now), aToken), expiresAt);
+    if ("lost" in taken) {
+      if (race < MOST_RACES) continue;
+      const { limit } = taken.lost[0] ?? assert.fail("a race is lost over a claim");
+      return { allowed: false, block: inFlightBlock(limit, clock.now()) };
+    }
+    const reservation = { aToken, madeAt: now, expiresAt, keys: keysDigest(license, standing.fields) };
+    const id = await putReservation(db, callerOf(license.id, call), reservation, taken.holds);
+    const remaining = remainingOf(limits, holdings.reservedAt(now));
+    return { allowed: true, id, expiresAt: iso(expiresAt), throttle, remaining };
+  }
+}
+
+async function readStanding(core: Core, checker: Checker, request: ReservationRequest): Promise<Standing | Refused> {
+  const { call, anyCase } = request;
+  for (let race = 0; race < MOST_RACES; race++) {
+    const { current, read } = await checker.alongsideHead(call.client, async (license, head) => {
+      const fields = anyCase ? underExactNames(license, call) : call;
+      const scopes = scopesOfCall(license, head, call, fields);
+      const [checked, holdings] = await Promise.all([
+        readVerdict(core, license, scopes),
+        Holdings.read(core.db, scopes),
+      ]);
+      return { fields, scopes, stored: checked.verdict, holdings };
+    });
+    const { license } = current;
+    const { fields, scopes, stored, holdings } = read;
+    if (!stored.allowed) return stored;
+    const usage = await core.ledger.follow(license.id, current, (draft) => {
+      // An edit, or an event that has ended a reservation, may have come between our reads.
+      const isCoherent = draft.license === license && draft.state.head.version >= holdings.counted;
+      return isCoherent ? { head: draft.state.head, limits: bindingLimits(draft, call, scopes) } : undefined;
+    });
+    if (!usage) continue;
+    const reached = usage.limits.flatMap(({ block }) => (block ? candidate(block) : []));
+    const due = verdict(reached, core.clock.now());
+    return due.allowed ? { allowed: true, throttle: stored.throttle, license, fields, holdings, ...usage } : due;
+  }
+  throw new TransientFault("The license keeps changing under this reservation.");
+}
+
+/** HTTP headers, which the sidecar's fields come from, have no letter case. */
+function underExactNames({ pers }: License, fields: Fields): Fields {
+  const byLowerCase = new Map(Object.entries(fields).map(([name, value]) => [name.toLowerCase(), value]));
+  const named = pers.map(({ field }) => [field, fieldOf(fields, field) ?? byLowerCase.get(field.toLowerCase())]);
+  return { ...fields, ...Object.fromEntries(named) };
+}
+
+/** The commit's fence makes sure that `ingest` has heard of it before it counts the call's event. */
+async function tellIngest({ ledger }: Core, license: string, until: number, by: string): Promise<void> {
+  await ledger.transact({
+    license,
+    author: { by, why: "reservations" },
+    change: (draft) => expectReservations(draft, until),
+  });
+}

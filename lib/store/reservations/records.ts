@@ -1,0 +1,80 @@
+import { randomBytes } from "node:crypto";
+import * as z from "zod";
+import { digest } from "../../base/digest.ts";
+import type { Reservation } from "../../model/reservations/lifetime.ts";
+import type { Call } from "../../model/usage/call.ts";
+import type { Database } from "../dynamo/database.ts";
+import type { Item } from "../dynamo/formats.ts";
+import { readItem, storedAmount, storedAmountSchema, timeToLive } from "../dynamo/items.ts";
+import { keys, ranges } from "../dynamo/keys.ts";
+import type { Hold } from "./holdings.ts";
+
+// Each reservation is an item, written after its holds were taken. Only whoever deletes it may give them back.
+
+export interface StoredReservation extends Reservation {
+  /** Its caller and its name among that caller's. */
+  id: string;
+  holds: Hold[];
+}
+
+const recordSchema = z.object({
+  sk: z.string(),
+  aToken: storedAmountSchema,
+  madeAt: z.number(),
+  expiresAt: z.number(),
+  keys: z.string(),
+  holds: z.array(z.object({ holder: z.string(), slot: z.string(), amount: storedAmountSchema })),
+});
+
+const ID = /^[0-9a-f]{24}-[0-9a-f]{48}$/;
+const LAST_TIME_MS = 16 ** 12 - 1;
+
+/** Names the reservations that one event could end. */
+export function callerOf(license: string, { client, tokenId, nexus }: Call): string {
+  return digest(JSON.stringify([license, client, tokenId, nexus]), 24);
+}
+
+/** Sorts the smallest first, and of equal ones the newest. */
+function nameOf({ aToken, madeAt }: Reservation): string {
+  const hex = (number: bigint | number, digits: number): string => number.toString(16).padStart(digits, "0");
+  return hex(aToken, 20) + hex(LAST_TIME_MS - madeAt, 12) + randomBytes(8).toString("hex");
+}
+
+function parse(caller: string, item: Item): StoredReservation {
+  const { sk, ...reservation } = readItem(recordSchema, item);
+  return { ...reservation, id: `${caller}-${sk}` };
+}
+
+/** Returns its id. Written again, it might come back after an event had ended it, and be given back twice. */
+export async function putReservation(
+  db: Database,
+  caller: string,
+  reservation: Reservation,
+  holds: Hold[],
+): Promise<string> {
+  const name = nameOf(reservation);
+  const put = {
+    ...reservation,
+    aToken: storedAmount(reservation.aToken),
+    holds: holds.map((hold) => ({ ...hold, amount: storedAmount(hold.amount) })),
+    ttl: timeToLive(reservation.expiresAt),
+  };
+  await db.writeOnce({ at: keys.reservation(caller, name), put });
+  return `${caller}-${name}`;
+}
+
+export function isReservationId(id: string): boolean {
+  return ID.test(id);
+}
+
+/** The reservation, if this very call has deleted it. */
+export async function deleteReservation(db: Database, id: string): Promise<StoredReservation | undefined> {
+  const [caller = "", name = ""] = id.split("-");
+  const item = await db.writeOnce({ at: keys.reservation(caller, name), delete: true });
+  return item && parse(caller, item);
+}
+
+/** In the order of their names, with expired ones that have not been deleted yet. */
+export async function* reservationsOf(db: Database, caller: string, size: number): AsyncGenerator<StoredReservation> {
+  for await (const item of db.itemsOf(ranges.reservations(caller), { size })) yield parse(caller, item);
+}

@@ -1,0 +1,52 @@
+import { describe, expect, test } from "vitest";
+import { endpoint } from "../../support/dynamo.ts";
+import { actionsOf } from "../../support/dynamo-protocol.ts";
+import { range } from "../../support/random.ts";
+import { unconditional } from "../sabotages.ts";
+import { simulateReservations } from "./simulation.ts";
+
+const NO_FAULTS = { faultRate: 0, tearRate: 0, partitionUnits: undefined };
+
+test.each(range(6))("seed %i: no call is admitted past the rule or refused with room to spare", async (seed) => {
+  expect((await simulateReservations(endpoint, seed)).admitted).toBeGreaterThan(0);
+});
+
+test("a crash before or after any call costs at most a reservation that runs to its time", async () => {
+  const plan = { ...NO_FAULTS, phases: 1, callsPerPhase: 4 };
+  const whole = await simulateReservations(endpoint, 1, plan);
+  expect(whole.endedByEvents).toBeGreaterThan(0);
+  let crashAt = 1;
+  while ((await simulateReservations(endpoint, 1, { ...plan, crashAt })).struck["planned crash"]) crashAt++;
+  expect(crashAt).toBeGreaterThan(40);
+});
+
+const isOfHolds = ({ item }) => item.pk.S.startsWith("holds#");
+const isRelease = (call) => actionsOf(call).some(isOfHolds) && JSON.stringify(call).includes('"N":"-');
+
+const SABOTAGES = {
+  "the condition on what others have reserved": unconditional(isOfHolds),
+  "giving back only once": async (call, send) => {
+    if (isRelease(call)) await send(call);
+    return send(call);
+  },
+  "giving back at all": (call, send) => (isRelease(call) ? { status: 200, body: { Attributes: {} } } : send(call)),
+  "the expiry of what a crash has left": async (call, send) => {
+    const reply = await send(call);
+    const later = (_, expiry) => `@${(Number.parseInt(expiry, 36) + 36_000).toString(36)}"`;
+    const isRead = call.operation === "BatchGetItem";
+    return isRead ? JSON.parse(JSON.stringify(reply).replace(/@(\w+)"/g, later)) : reply;
+  },
+  "events that end reservations": (call, send) =>
+    call.operation === "Query" && JSON.stringify(call).includes("reservations#")
+      ? { status: 200, body: { Items: [] } }
+      : send(call),
+};
+
+describe("the simulation goes red", () => {
+  test.each(Object.entries(SABOTAGES))("without %s", async (_, sabotage) => {
+    const someSeeds = async () => {
+      for (const seed of range(20)) await simulateReservations(endpoint, seed, { ...NO_FAULTS, sabotage });
+    };
+    await expect(someSeeds()).rejects.toMatchObject({ code: "ERR_ASSERTION" });
+  });
+});
