@@ -1,9 +1,10 @@
-// A gateway that answers 429 from Gate. Run `quota dev` with the same AMQP_URL, then:
+// A gateway that answers 429 from Gate and, given an estimate, reserves.
+// Run `quota dev` with the same AMQP_URL, then:
 //   AMQP_URL=amqp://127.0.0.1 node docs/examples/gateway.mjs
-//   curl -i 'http://127.0.0.1:7411/?client=acme-bot&tokenId=t-1'
+//   curl -i 'http://127.0.0.1:7411/?client=acme-bot&tokenId=t-1&aToken=500'
 import { createServer } from "node:http";
 import { connect } from "amqplib";
-import { fetchSnapshot, Gate, retryAfterSeconds } from "quota-from-queue/gate";
+import { fetchSnapshot, Gate, httpRefusal, retryAfterSeconds } from "quota-from-queue/gate";
 
 const {
   AMQP_URL,
@@ -30,17 +31,37 @@ const refresh = async () =>
 await refresh();
 setInterval(() => refresh().catch(console.error), 300_000);
 
-const server = createServer((request, response) => {
+/** Undefined if the service cannot say. `quota gate` also tells a service that is busy from one that is down. */
+async function reserve(call) {
+  const init = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(call) };
+  return fetch(`${QUOTA_URL}/v1/reservations`, { ...init, signal: AbortSignal.timeout(10_000) })
+    .then((response) => response.json())
+    .catch(console.error);
+}
+
+async function admit(call) {
+  const admission = gate.admit(call);
+  if (!admission.allowed || call.aToken === undefined) return admission;
+  const reserved = await reserve(call);
+  if (reserved?.allowed !== false) return admission;
+  gate.giveBack(call);
+  const { block } = reserved;
+  return {
+    ...reserved,
+    retryAfterSeconds: block.reason === "Calls in flight" ? 1 : retryAfterSeconds(block, Date.now()),
+  };
+}
+
+const server = createServer(async (request, response) => {
+  const send = (status, body, headers = { "content-type": "application/json" }) =>
+    response.writeHead(status, headers).end(JSON.stringify(body));
   // A real gateway takes these fields from the caller's authentication, not from the query.
-  const verdict = gate.check(Object.fromEntries(new URLSearchParams(request.url.split("?")[1])));
-  response.setHeader("content-type", "text/plain; charset=utf-8");
-  if (verdict.allowed) {
-    response.end(
-      verdict.throttle ? `Allowed, at ${verdict.throttle.requestsPerMinute} calls a minute.\n` : "Allowed.\n",
-    );
-    return;
-  }
-  const seconds = retryAfterSeconds(verdict.block, Date.now());
-  response.writeHead(429, seconds ? { "retry-after": seconds } : {}).end(`${verdict.block.message}\n`);
+  const call = Object.fromEntries(new URLSearchParams(request.url.split("?")[1]));
+  if (!gate.knows(call.client)) return send(403, { error: { message: "No license lists this client." } });
+  const admission = await admit(call);
+  // A real gateway calls the model here.
+  if (admission.allowed) return send(200, { id: "example" });
+  const { headers, body } = httpRefusal(admission);
+  send(429, body, headers);
 });
 server.listen(PORT, "127.0.0.1", () => console.log(`http://127.0.0.1:${server.address().port}`));

@@ -1,13 +1,19 @@
 import { API_DEADLINE_MS, withDeadline } from "../base/deadline.ts";
 import { isLoopback } from "../base/loopback.ts";
 import { messageOf } from "../base/refusal.ts";
-import { ApiClient } from "../contract/client.ts";
+import { ApiClient, type Transport } from "../contract/client.ts";
 import { WrongUsage } from "./failure.ts";
 import { DEV_PORT, type GlobalOptions } from "./options.ts";
 
 type Fetch = (url: string, init: RequestInit) => Promise<Response>;
 
-export function connect({ url = process.env.QUOTA_URL || `http://127.0.0.1:${DEV_PORT}` }: GlobalOptions): ApiClient {
+export function connect(options: GlobalOptions): ApiClient {
+  return new ApiClient(transportTo(options));
+}
+
+export function transportTo({
+  url = process.env.QUOTA_URL || `http://127.0.0.1:${DEV_PORT}`,
+}: GlobalOptions): Transport {
   const isLocal = isLoopback(url);
   if (!isLocal && URL.parse(url)?.protocol !== "https:") {
     throw new WrongUsage("The API's URL must start with https://, or with http:// on loopback.");
@@ -18,16 +24,20 @@ export function connect({ url = process.env.QUOTA_URL || `http://127.0.0.1:${DEV
     throw new Error(`Cannot reach ${origin}: ${messageOf(error.cause ?? error)}.${hint}`, { cause: error });
   };
   let send: Promise<Fetch> | undefined;
-  return new ApiClient(async (path, init) => {
+  return async (path, init) => {
     send ??= isLocal ? Promise.resolve(fetch) : signedFetch(url);
-    const sender = await send;
+    const sender = await send.catch((error: unknown) => {
+      // A process that runs on, as `quota gate` does, may find credentials next time.
+      send = undefined;
+      throw error;
+    });
     const target = url.replace(/\/+$/, "") + path;
     return withDeadline(`${init.method} ${origin}${path}`, API_DEADLINE_MS, (signal) =>
       sender(target, { ...init, redirect: "error", signal })
         .then(readWhole)
         .catch(unreachable),
     );
-  });
+  };
 }
 
 async function readWhole(response: Response): Promise<Response> {

@@ -36,6 +36,8 @@ export function wholeNumber(least: number): z.ZodType<number> {
   return z.string().regex(/^\d+$/, expected).transform(Number).pipe(z.number(expected).min(least, expected));
 }
 
+export const portSchema = z.coerce.number("must be a number").int().min(0).max(65_535);
+
 export function nameAndValue(name: string, text: string): [string, string] {
   const equals = text.indexOf("=");
   if (equals < 1) throw new WrongUsage(`${name}: must be name=value`);

@@ -8,7 +8,7 @@ import type { Delivery } from "../local/stack.ts";
 import { eventSettings, readSettings } from "../platform/settings.ts";
 import { counted, moment } from "../present/words.ts";
 import { readCatalog } from "./catalog-file.ts";
-import { FileFaults, option, WrongUsage } from "./failure.ts";
+import { FileFaults, option, portSchema, WrongUsage } from "./failure.ts";
 import { nameOf } from "./input.ts";
 import { readGrants } from "./logs/grants-file.ts";
 import { type LogRow, usageLog } from "./logs/kinds.ts";
@@ -67,7 +67,7 @@ function refuseClashesWithDemo(catalog: string | undefined): void {
 
 export async function dev(options: GlobalOptions & { catalog?: string; demo?: boolean; port: string }): Promise<void> {
   if (options.demo) refuseClashesWithDemo(options.catalog);
-  const port = option("--port", z.coerce.number("must be a number").int().min(0).max(65_535), options.port);
+  const port = option("--port", portSchema, options.port);
   const licenses = options.catalog === undefined ? [] : (await readCatalog(options.catalog)).licenses;
   const onDelivery = (delivery: Delivery): void => {
     const [at, line] = [iso(Date.now()), describeDelivery(delivery)];

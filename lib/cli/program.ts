@@ -3,6 +3,7 @@ import { Command } from "commander";
 import { DEV_PORT } from "./options.ts";
 import { addBalanceCommands } from "./program/balances.ts";
 import { addCatalogCommands } from "./program/catalog.ts";
+import { addGateCommand } from "./program/gate.ts";
 import { addLeavingCommands } from "./program/leaving.ts";
 import { addLocalCommands } from "./program/local.ts";
 import { addOperationCommands } from "./program/operations.ts";
@@ -28,5 +29,6 @@ export function createProgram(): Command {
   addBalanceCommands(quota);
   addOperationCommands(quota);
   addLeavingCommands(quota);
+  addGateCommand(quota);
   return quota;
 }

@@ -10,6 +10,7 @@ import { latency, renewal } from "./live.ts";
 import { hideLogs } from "./logs.ts";
 import { checkReads, gate, sizes, sweepReads } from "./reads.ts";
 import { monthReport, overview } from "./reports.ts";
+import { sidecar } from "./sidecar.ts";
 import { manyTokens, parkedFlood } from "./throttled.ts";
 import { throughput, unitsOnly, warmUp } from "./throughput.ts";
 import { WORKLOADS } from "./workloads.ts";
@@ -45,15 +46,17 @@ const BENCHMARKS = {
   sweep: sweepReads,
   check: checkReads,
   gate,
+  sidecar,
   sizes,
   scaling,
   startup: startUp,
   backfill,
 };
 /** They time nothing, or nothing on DynamoDB Local. */
-const needsNoWarmUp = (name: string) => /^(units-|steady-hour|sweep|gate|startup)/.test(name);
+const needsNoWarmUp = (name: string) => /^(units-|steady-hour|sweep|gate|sidecar|startup)/.test(name);
 /** What runs when no name is given. */
-const USUAL = "hot mixed rich single steady bill tokens flood cold wide report licenses latency-mixed gate".split(" ");
+const USUAL =
+  "hot mixed rich single steady bill tokens flood cold wide report licenses latency-mixed gate sidecar".split(" ");
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

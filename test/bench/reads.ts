@@ -93,7 +93,8 @@ export async function sizes(endpoint: string) {
   return `${COUNT} tokens and ${COUNT} keys: the 5th batch takes ${batches[4].toFixed(0)} ms and the 100th ${batches[99].toFixed(0)} ms; an edit looks at them all in ${(edit / 1000).toFixed(0)} s`;
 }
 
-export async function gate(_endpoint: string, seed: number) {
+/** 100,000 blocks, and 200,000 calls of which they refuse half. */
+export function manyBlocks(seed: number) {
   const random = seeded(seed);
   const tokens = range(200_000).map(random.uuid);
   const client = (n) => `client-${n % 10_000}`;
@@ -103,7 +104,8 @@ export async function gate(_endpoint: string, seed: number) {
     reason: "Limit reached",
     since: iso(NOW),
     until: "2120-01-01T00:00:00.000Z",
-    message: "",
+    message:
+      "Limit reached: token t used 1040 of 1000 aToken per day. Calls are accepted again at 2120-01-01T00:00:00.000Z.",
     version: 1,
   };
   const blocks = tokens
@@ -114,11 +116,16 @@ export async function gate(_endpoint: string, seed: number) {
     version: 1,
     consumers: range(10).map((c) => ({ id: `c${c}`, clients: [client(n + c * 1000)], masterTokens: [] })),
   }));
-  const memory = new Gate();
-  const loadMs = await timed(() => memory.load({ licenses, blocks }));
   const calls = JSON.parse(
     JSON.stringify(random.shuffled(tokens.map((tokenId, n) => ({ client: client(n), tokenId, nexus: "gpt-4o" })))),
   );
+  return { licenses, blocks, calls };
+}
+
+export async function gate(_endpoint: string, seed: number) {
+  const { licenses, blocks, calls } = manyBlocks(seed);
+  const memory = new Gate();
+  const loadMs = await timed(() => memory.load({ licenses, blocks }));
   let refused = 0;
   const ms = await timed(() => {
     for (const _ of range(15)) for (const call of calls) if (!memory.check(call).allowed) refused++;

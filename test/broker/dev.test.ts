@@ -1,10 +1,9 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { describe, expect, inject, onTestFinished, test } from "vitest";
 import { iso } from "../../lib/base/time.ts";
 import { withChannel } from "../../lib/receivers/broker.ts";
 import { ownTopology } from "../support/broker.ts";
 import { quota } from "../support/cli.ts";
+import { exampleGateway } from "../support/example-gateway.ts";
 import { range } from "../support/random.ts";
 import { acme, CENTURY, event, jsonLines, perToken } from "../support/samples.ts";
 import { service } from "../support/service.ts";
@@ -114,12 +113,7 @@ describe.skipIf(!inject("amqpUrl"))("quota dev on RabbitMQ", () => {
     const broker = await topology();
     const dev = await service(broker.env, license);
     await dev.run("block acme --token t --note leaked --until 2100-01-01");
-    const gateway = spawn(process.execPath, ["docs/examples/gateway.mjs"], {
-      env: { ...broker.env, QUOTA_URL: dev.url, PORT: "0" },
-      stdio: ["ignore", "pipe", "inherit"],
-    });
-    onTestFinished(() => void gateway.kill());
-    const url = `${String(await once(gateway.stdout, "data")).trim()}/?client=bot&tokenId=t`;
+    const url = `${await exampleGateway({ ...broker.env, QUOTA_URL: dev.url })}/?client=bot&tokenId=t`;
     const refused = await fetch(url);
     expect([refused.status, refused.headers.has("retry-after")]).toEqual([429, true]);
     await dev.run("unblock acme --token t");

@@ -1,20 +1,12 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { vi } from "vitest";
-import { listen } from "../../lib/base/listen.ts";
 import { withChannel } from "../../lib/receivers/broker.ts";
-
-async function freePort() {
-  const probe = createServer();
-  const { port } = new URL(await listen(probe, 0));
-  await once(probe.close(), "close");
-  return port;
-}
+import { freePort } from "../support/free-port.ts";
 
 /** A broker of our own, on loopback, that a test may kill or freeze. `script` is PREFIX/lib/rabbitmq/(s)bin/rabbitmq-server. */
 export async function startRabbitMq(script: string) {

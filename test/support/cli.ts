@@ -21,9 +21,14 @@ export async function quota(args: string[], { env = {}, input = "", nodeArgs = [
   return { code, stdout, stderr };
 }
 
-/** Starts `quota dev` on a free port, and collects what it delivers and logs. */
-export async function quotaDev(env) {
-  const child = spawn(process.execPath, [MAIN, "dev", "--port", "0", "--json"], { env: environmentWith(env) });
+export const quotaDev = (env, ...args) => quotaServer(["dev", ...args], env);
+export const quotaGate = (env, ...args) => quotaServer(["gate", ...args], env);
+
+/** Starts a command that serves, by default on a free port, and collects what it delivers and logs. */
+async function quotaServer([command, ...args], env) {
+  const child = spawn(process.execPath, [MAIN, command, "--port", "0", "--json", ...args], {
+    env: environmentWith(env),
+  });
   const closed = once(child, "close");
   const [deliveries, logs] = [[], []];
   createInterface(child.stderr).on("line", (line) => logs.push(line));
@@ -38,7 +43,8 @@ export async function quotaDev(env) {
   });
   const stop = async (signal = "SIGTERM") => {
     child.kill(signal);
-    await closed;
+    const [code] = await closed;
+    return code;
   };
   return { url, deliveries, logs, stop };
 }

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { isLoopback } from "../../lib/base/loopback.ts";
 import { withChannel } from "../../lib/receivers/broker.ts";
+import { findProgram, PROXIES } from "./proxies.ts";
 
 const DEBIAN_SERVER = "/usr/lib/rabbitmq/bin/rabbitmq-server";
 const HOW_TO_GET_ONE =
@@ -12,7 +13,11 @@ export default async function setup({ provide }) {
   if (!isLoopback(amqpUrl)) throw new Error("AMQP_URL must be on loopback for the tests.");
   const hasBroker = await withChannel(amqpUrl, async () => true).catch(() => false);
   const servers = process.env.RABBITMQ_SERVERS?.split(":").filter(Boolean) ?? [DEBIAN_SERVER].filter(existsSync);
+  const missingProxies = Object.keys(PROXIES).filter((name) => !findProgram(name));
   const skipped = [
+    ...missingProxies.map(
+      (name) => `There is no ${name} on the PATH, so its tests in test/process are skipped. ${PROXIES[name].install}`,
+    ),
     !hasBroker &&
       `No RabbitMQ answers at ${new URL(amqpUrl).host}, so the tests in test/broker are skipped. ${HOW_TO_GET_ONE}`,
     servers.length === 0 &&

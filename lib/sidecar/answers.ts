@@ -1,0 +1,85 @@
+import { SECOND_MS } from "../base/time.ts";
+import type { Reserved } from "../contract/reservations.ts";
+import { type CallError, httpRefusal, type Refused } from "../gate/http-refusal.ts";
+
+export interface Answer {
+  status: number;
+  headers: Record<string, string>;
+  /** ASCII. */
+  body: string;
+}
+
+export const ALLOWED: Answer = { status: 200, headers: { "content-length": "0" }, body: "" };
+
+/** At six bytes a character, the headers still fit the 4 KB that nginx reads by default. */
+const HEADER_MESSAGE_CHARACTERS = 500;
+const OPENAI_METERS = new Map([
+  ["aToken", "tokens"],
+  ["requests", "requests"],
+]);
+
+export function reservedAnswer({ id, remaining }: Extract<Reserved, { allowed: true }>, now: number): Answer {
+  const headers: Answer["headers"] = { ...ALLOWED.headers, "x-quota-reservation": encodeURIComponent(id) };
+  for (const each of remaining) {
+    const unit = OPENAI_METERS.get(each.meter);
+    if (!unit) continue;
+    headers[`x-ratelimit-limit-${unit}`] = wholePart(each.limit);
+    headers[`x-ratelimit-remaining-${unit}`] = wholePart(each.remaining);
+    if (each.resetsAt) headers[`x-ratelimit-reset-${unit}`] = duration(Date.parse(each.resetsAt) - now);
+  }
+  return { ...ALLOWED, headers };
+}
+
+/** Makes the answers to refused calls. A blocked caller tends to ask again and again, so each block's last is kept. */
+export function refusalsWith(denyStatus: number): (refused: Refused) => Answer {
+  const latest = new WeakMap<Refused["block"], { seconds: number | undefined; answer: Answer }>();
+  return (refused) => {
+    const kept = latest.get(refused.block);
+    if (kept && kept.seconds === refused.retryAfterSeconds) return kept.answer;
+    const { headers, body } = httpRefusal(refused);
+    const answer = { ...errorAnswer(429, body.error, headers), status: denyStatus };
+    latest.set(refused.block, { seconds: refused.retryAfterSeconds, answer });
+    return answer;
+  };
+}
+
+/** nginx passes on neither the status nor the body of a refusal, so both are in headers as well. */
+export function errorAnswer(status: number, error: CallError, more: Answer["headers"] = {}): Answer {
+  const body = asciiJson({ error });
+  const isLong = error.message.length > HEADER_MESSAGE_CHARACTERS;
+  const inHeader = isLong ? asciiJson({ error: { ...error, message: shortened(error.message) } }) : body;
+  const headers = {
+    "content-type": "application/json",
+    "content-length": String(body.length),
+    "x-quota-status": String(status),
+    "x-quota-error": inHeader,
+  };
+  return { status, headers: Object.assign(headers, more), body };
+}
+
+export function jsonAnswer(status: number, value: unknown): Answer {
+  return { status, headers: { "content-type": "application/json" }, body: asciiJson(value) };
+}
+
+/** Safe in a header, whatever text it holds. */
+function asciiJson(value: unknown): string {
+  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return JSON.stringify(value).replace(/[^ -~]/g, escaped);
+}
+
+function shortened(message: string): string {
+  return `${message.slice(0, HEADER_MESSAGE_CHARACTERS).toWellFormed()}…`;
+}
+
+/** OpenAI's are integers, and are parsed as such. */
+function wholePart(amount: string): string {
+  return amount.replace(/\..*/, "");
+}
+
+/** As OpenAI writes it: `17s`, `6m0s`, `30h0m5s`. */
+function duration(ms: number): string {
+  const seconds = Math.max(0, Math.ceil(ms / SECOND_MS));
+  const hours = seconds >= 3600 ? `${Math.floor(seconds / 3600)}h` : "";
+  const minutes = seconds >= 60 ? `${Math.floor(seconds / 60) % 60}m` : "";
+  return `${hours}${minutes}${seconds % 60}s`;
+}

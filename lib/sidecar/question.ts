@@ -1,0 +1,77 @@
+import { isUtf8 } from "node:buffer";
+import type { IncomingMessage } from "node:http";
+import { amountSchema } from "../base/amount.ts";
+import { BOUNDS } from "../base/bounds.ts";
+import { fitsBytes } from "../base/fields.ts";
+import { Refusal } from "../base/refusal.ts";
+import { reserveSchema } from "../contract/reservations.ts";
+import type { Call } from "../gate/gate.ts";
+
+/** What a gateway asks in a request's headers. */
+export interface Question {
+  call: Call;
+  /** Present if the call is to be reserved for. */
+  estimate: string | undefined;
+}
+
+const FIELD_PREFIX = "x-quota-field-";
+/** No field's header may stand in for one of these. */
+const OWN_FIELDS = new Set(Object.keys(reserveSchema.shape).map((name) => name.toLowerCase()));
+const NOT_ASCII = /[\x80-\xff]/;
+
+/** Undefined if it names no client. A header that cannot be used throws a `Refusal`. */
+export function readQuestion(request: IncomingMessage): Question | undefined {
+  const client = idIn(request, "x-quota-client");
+  if (client === undefined) return undefined;
+  const call: Call = { client, tokenId: idIn(request, "x-quota-token"), nexus: idIn(request, "x-quota-nexus") };
+  let hasFields = false;
+  for (const header in request.headers) {
+    if (!header.startsWith(FIELD_PREFIX)) continue;
+    const name = header.slice(FIELD_PREFIX.length);
+    if (OWN_FIELDS.has(name)) continue;
+    call[name] = textIn(request, header);
+    hasFields = true;
+  }
+  return { call: hasFields ? inAnyCase(call) : call, estimate: estimateIn(request) };
+}
+
+/** Node reads a header's bytes as Latin-1, which is what some senders mean. Most mean UTF-8. Empty is absent. */
+function textIn({ headers }: IncomingMessage, header: string): string | undefined {
+  const value = headers[header];
+  if (typeof value !== "string" || value === "") return undefined;
+  if (!NOT_ASCII.test(value)) return value;
+  const bytes = Buffer.from(value, "latin1");
+  return isUtf8(bytes) ? bytes.toString() : value;
+}
+
+function idIn(request: IncomingMessage, header: string): string | undefined {
+  const id = textIn(request, header);
+  if (id === undefined) return undefined;
+  // Node joins repeated headers with a comma, which would make an id that no block names.
+  if (id.includes(",") && request.headersDistinct[header]?.length !== 1) throw badHeader(header, "must be sent once");
+  // A character is at most three bytes, so most ids need no measuring.
+  const fits = id.length * 3 <= BOUNDS.idBytes || fitsBytes(id, BOUNDS.idBytes);
+  if (!fits) throw badHeader(header, `must be at most ${BOUNDS.idBytes} bytes`);
+  return id;
+}
+
+function estimateIn(request: IncomingMessage): string | undefined {
+  const estimate = textIn(request, "x-quota-reserve");
+  const fault = estimate && amountSchema.safeParse(estimate).error?.issues[0];
+  if (fault) throw badHeader("x-quota-reserve", fault.message);
+  return estimate;
+}
+
+function badHeader(header: string, fault: string): Refusal {
+  return new Refusal("invalid-request", `${header}: ${fault}`);
+}
+
+/** A header's name comes in lower case, and a `per` may spell its field in any. */
+function inAnyCase(call: Call): Call {
+  const spelling = (name: string | symbol): string | symbol =>
+    typeof name === "string" && !Object.hasOwn(call, name) ? name.toLowerCase() : name;
+  return new Proxy(call, {
+    get: (_, name) => Reflect.get(call, spelling(name)),
+    getOwnPropertyDescriptor: (_, name) => Reflect.getOwnPropertyDescriptor(call, spelling(name)),
+  });
+}

@@ -1,0 +1,319 @@
+import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
+import Anthropic from "@anthropic-ai/sdk";
+import OpenAI from "openai";
+import { afterAll, beforeAll, describe, expect, inject, onTestFinished, test } from "vitest";
+import { listen } from "../../lib/base/listen.ts";
+import { connect } from "../../lib/cli/connect.ts";
+import { ask } from "../support/ask.ts";
+import { ownTopology } from "../support/broker.ts";
+import { quotaDev, quotaGate } from "../support/cli.ts";
+import { endpoint } from "../support/dynamo.ts";
+import { exampleGateway } from "../support/example-gateway.ts";
+import { freePort } from "../support/free-port.ts";
+import { findProgram, PROXIES, startProxy } from "../support/proxies.ts";
+import { range } from "../support/random.ts";
+import { CENTURY, event, perToken } from "../support/samples.ts";
+import { startRabbitMq } from "./rabbitmq-server.ts";
+
+// Real proxies on the configurations of docs/examples, `quota gate`, RabbitMQ and one `dev`. Each test has a license.
+
+const [script] = inject("rabbitServers");
+const LIMITED = { rules: [perToken({ aToken: 100_000 }, { interval: "month" })] };
+const key = (n) => ({ authorization: `Bearer example-key-${n}` });
+const portOf = (url) => new URL(url).port;
+
+describe.skipIf(!script)("gateways", () => {
+  const model = createServer((_, response) =>
+    response.writeHead(200, { "content-type": "application/json" }).end('{"id":"example"}'),
+  );
+  let [rabbit, broker, dev, api, gate, gateForNginx, modelUrl] = [];
+  let licenses = 0;
+  const startDev = (...args) => quotaDev({ ...broker.env, AWS_ENDPOINT_URL_DYNAMODB: endpoint }, ...args);
+  const startGate = (...args) => quotaGate({ ...broker.env, QUOTA_URL: dev.url }, ...args);
+  const health = async ({ url }) => (await ask(`${url}/health`)).body;
+
+  beforeAll(async () => {
+    rabbit = await startRabbitMq(script);
+    broker = await ownTopology(rabbit.url);
+    dev = await startDev();
+    api = connect({ url: dev.url });
+    [gate, gateForNginx, modelUrl] = await Promise.all([
+      startGate(),
+      startGate("--deny-status", "403"),
+      listen(model, 0),
+    ]);
+  });
+  afterAll(async () => {
+    model.close().closeAllConnections();
+    await Promise.all([gate?.stop(), gateForNginx?.stop(), dev?.stop()]);
+    await rabbit?.stop();
+  });
+
+  const question = (client, token, headers = {}, at = gate) =>
+    ask(at.url, { "x-quota-client": client, "x-quota-token": token, ...headers });
+  async function bothGatesAnswer(status, client, token) {
+    for (const [each, expected] of [
+      [gate, status],
+      [gateForNginx, status === 429 ? 403 : status],
+    ])
+      await expect.poll(async () => (await question(client, token, {}, each)).status).toBe(expected);
+  }
+
+  /** Its one client has its id. */
+  async function newLicense(parts = LIMITED) {
+    const id = `license-${++licenses}`;
+    await api.call("putLicense", { params: { id }, body: { id, quotas: [CENTURY], consumers: [{ id }], ...parts } });
+    await bothGatesAnswer(200, id, "idle");
+    return id;
+  }
+  const blockToken = (license, token, note = "leaked") =>
+    api.call("block", { body: { scope: { license, token }, note, until: "2100-01-01" } });
+
+  async function proxyFor(name, client, changes = {}) {
+    const gatePort = portOf((name === "nginx" ? gateForNginx : gate).url);
+    const proxy = await startProxy(name, {
+      "acme-bot": client,
+      ":7411": `:${gatePort}`,
+      ":8000": `:${portOf(modelUrl)}`,
+      ...changes,
+    });
+    onTestFinished(proxy.stop);
+    return proxy.url;
+  }
+
+  test.skipIf(!findProgram("nginx"))(
+    "of 200 calls of 50,000 at once on a limit of 100,000, 2 pass, and another token is refused nothing",
+    async () => {
+      const rules = [...LIMITED.rules, { token: "t-2", limits: [] }];
+      const client = await newLicense({ rules, quotas: [{ ...CENTURY, aToken: 5_000_000 }] });
+      const url = await proxyFor("nginx", client);
+      const flood = Promise.all(range(200).map(() => ask(url, key(1), "POST")));
+      const others = [];
+      for (const _ of range(20)) others.push(await ask(url, key(2), "POST"));
+      const answers = await flood;
+      expect(answers.filter(({ status }) => status === 200)).toHaveLength(2);
+      expect(answers.filter(({ status }) => status === 429)).toHaveLength(198);
+      // Only a call that was reserved for is told its limit.
+      expect(others.map(({ status, headers }) => [status, headers["x-ratelimit-limit-tokens"]])).toEqual(
+        range(20).map(() => [200, "5000000"]),
+      );
+    },
+  );
+
+  for (const name of Object.keys(PROXIES)) {
+    test.skipIf(!findProgram(name))(
+      `${name} passes calls, refuses with the message, and lets no caller choose its headers`,
+      async () => {
+        const perUser = { limits: [{ per: { field: "endUser" }, max: { requests: 1000 } }] };
+        const [client, other] = [await newLicense({ rules: [...LIMITED.rules, perUser] }), await newLicense()];
+        const url = await proxyFor(name, client);
+        const note = 'Утечка "key" \\ $host {http.request.host}';
+        await api.call("block", { body: { scope: { license: client, nexus: "o1" }, note } });
+        await api.call("block", { body: { scope: { license: client, key: { field: "endUser", value: "u" } }, note } });
+        await blockToken(client, "t-2", note);
+        await bothGatesAnswer(429, client, "t-2");
+        await expect
+          .poll(async () => (await question(client, "t-1", { "x-quota-field-enduser": "u" })).status)
+          .toBe(429);
+        const chosen = {
+          "x-quota-client": other,
+          "x-quota-token": "free",
+          "x-quota-nexus": "o1",
+          "x-quota-field-enduser": "u",
+          "x-quota-reserve": "0",
+        };
+        const dropped = { connection: "close, x-quota-token, x-quota-reserve" };
+
+        for (const headers of [{}, chosen, dropped]) {
+          expect(await ask(`${url}/v1/page.html`, { ...key(2), ...headers }, "POST")).toMatchObject({
+            status: 429,
+            headers: {
+              "content-type": "application/json",
+              "retry-after": expect.stringMatching(/^\d+$/),
+              "x-should-retry": "false",
+            },
+            body: { error: { message: expect.stringContaining(note), code: "manual" } },
+          });
+          for (const stranger of [{}, { authorization: "Bearer EXAMPLE-KEY-1" }])
+            expect(await ask(`${url}/health`, { ...stranger, ...headers })).toMatchObject({
+              status: 403,
+              body: { error: { code: "no_client" } },
+            });
+        }
+        // Either chosen block would refuse these, and with the chosen estimate, or none, the third would pass.
+        for (const headers of [chosen, dropped])
+          expect(await ask(url, { ...key(1), ...headers })).toMatchObject({ status: 200, body: { id: "example" } });
+        const third = await ask(url, { "x-api-key": "example-key-1", ...chosen });
+        expect([
+          third.status,
+          third.headers["retry-after"],
+          third.headers["x-should-retry"],
+          third.body.error.code,
+        ]).toEqual([429, "1", undefined, "calls_in_flight"]);
+      },
+    );
+  }
+
+  test.skipIf(!findProgram("nginx"))(
+    "nginx passes on the limits, a bad estimate's 400, and a 429 under any deny status, and fails closed",
+    async () => {
+      const client = await newLicense();
+      const url = await proxyFor("nginx", client, {
+        "reserve 50000": "reserve $http_x_estimate",
+        ":7411": `:${portOf(gate.url)}`,
+      });
+      expect((await ask(url, { ...key(1), "x-estimate": "100000" })).headers).toMatchObject({
+        "x-ratelimit-limit-tokens": "100000",
+        "x-ratelimit-remaining-tokens": "0",
+        "x-ratelimit-reset-tokens": expect.stringMatching(/^[\dhm]+s$/),
+      });
+      expect((await ask(url, { ...key(1), "x-estimate": "1" })).status).toBe(429);
+      expect(await ask(url, { ...key(1), "x-estimate": "lots" })).toMatchObject({
+        status: 400,
+        body: { error: { message: expect.stringContaining("x-quota-reserve") } },
+      });
+      const alone = await proxyFor("nginx", client, { ":7411": `:${await freePort()}` });
+      expect((await ask(alone, key(1))).status).toBe(503);
+    },
+  );
+
+  const messages = [{ role: "user", content: "Hello" }];
+  const CLIENTS = {
+    openai: [OpenAI, (sdk) => sdk.chat.completions.create({ model: "gpt-4o", messages })],
+    anthropic: [Anthropic, (sdk) => sdk.messages.create({ model: "gpt-4o", max_tokens: 1, messages })],
+  };
+  const ENTRANCES = {
+    "the example gateway": async (client) => {
+      const baseURL = await exampleGateway({ ...broker.env, QUOTA_URL: dev.url });
+      return (n) => ({
+        baseURL,
+        apiKey: "unused",
+        defaultQuery: { client, tokenId: `t-${n}`, nexus: "gpt-4o", aToken: "50000" },
+      });
+    },
+    nginx: async (client) => {
+      const baseURL = await proxyFor("nginx", client);
+      return (n) => ({ baseURL, apiKey: `example-key-${n}` });
+    },
+  };
+
+  /** Makes a call with an official client, and gives its outcome and each answer that the client saw. */
+  async function callWith(name, options, onRefused = async () => {}) {
+    const [Sdk, call] = CLIENTS[name];
+    const seen = [];
+    async function watching(...args) {
+      const response = await fetch(...args);
+      seen.push(response.ok ? "ok" : (await response.clone().json()).error.code);
+      if (!response.ok && seen.length === 1) await onRefused();
+      return response;
+    }
+    const outcome = await call(new Sdk({ ...options, fetch: watching, maxRetries: 10 })).catch((error) => error);
+    return { outcome, seen };
+  }
+
+  for (const [entrance, open] of Object.entries(ENTRANCES)) {
+    describe.skipIf(entrance === "nginx" && !findProgram("nginx"))(`through ${entrance}, the official clients`, () => {
+      // Each client has a token of its own.
+      const forEachClient = (work) => Promise.all(Object.keys(CLIENTS).map((name, index) => work(name, index + 1)));
+      const spend = (client, n, aToken) => event({ client, tokenId: `t-${n}`, nexus: "gpt-4o", aToken });
+
+      test("get a rate-limit error at once on a monthly block", async () => {
+        // In a month's last minute the wait would be short, so this month is one that has just begun.
+        const quotas = [
+          { id: "monthly", from: new Date(Date.now() - 86_400_000).toISOString(), every: "month", aToken: 10 },
+        ];
+        const client = await newLicense({ quotas });
+        await broker.publish(spend(client, 1, 10));
+        await bothGatesAnswer(429, client, "t-1");
+        const optionsOf = await open(client);
+        await forEachClient(async (name, n) => {
+          const { outcome, seen } = await callWith(name, optionsOf(n));
+          expect(outcome).toBeInstanceOf(CLIENTS[name][0].RateLimitError);
+          expect([outcome.message, seen]).toEqual([
+            expect.stringContaining("Quota exceeded: license"),
+            ["quota_exceeded"],
+          ]);
+        });
+      });
+
+      test("wait out a throttle", async () => {
+        const client = await newLicense({ ...LIMITED, enforcement: "throttle", throttle: { requestsPerMinute: 30 } });
+        const optionsOf = await open(client);
+        await broker.publish(spend(client, 1, 100_000), spend(client, 2, 100_000));
+        await forEachClient(async (name, n) => {
+          const call = () => callWith(name, optionsOf(n));
+          await expect.poll(call).toMatchObject({ seen: ["throttled", "ok"], outcome: { id: "example" } });
+        });
+      });
+
+      test("wait out calls in flight", async () => {
+        const client = await newLicense();
+        const optionsOf = await open(client);
+        await forEachClient(async (name, n) => {
+          for (const _ of range(2)) expect((await callWith(name, optionsOf(n))).seen).toEqual(["ok"]);
+          const { outcome, seen } = await callWith(name, optionsOf(n), () => broker.publish(spend(client, n, 10)));
+          expect([seen[0], seen.at(-1), outcome.id]).toEqual(["calls_in_flight", "ok", "example"]);
+        });
+      });
+    });
+  }
+
+  test("while the API is down it answers from what it knew, and reserves again once the API is back", async () => {
+    const client = await newLicense();
+    await blockToken(client, "blocked");
+    await bothGatesAnswer(429, client, "blocked");
+    const reserving = async (token) => {
+      const { status, headers } = await question(client, token, { "x-quota-reserve": "1" });
+      return [status, "x-quota-reservation" in headers];
+    };
+    await dev.stop("SIGKILL");
+    expect([await reserving("t"), await reserving("blocked")]).toEqual([
+      [200, false],
+      [429, false],
+    ]);
+    const late = await startGate();
+    onTestFinished(() => late.stop());
+    expect((await ask(`${late.url}/health`)).status).toBe(503);
+    dev = await startDev("--port", portOf(dev.url));
+    expect(await reserving("t")).toEqual([200, true]);
+    await expect.poll(async () => (await question(client, "blocked", {}, late)).status).toBe(429);
+  });
+
+  test("after a restart of the broker it takes a snapshot and listens again, with the documented permissions", async () => {
+    const client = await newLicense();
+    const [, configure, write, read] = /who runs `quota gate`.*?configure +(\S+)\nwrite +(\S+)\nread +(\S+)/s.exec(
+      readFileSync("docs/deploy.md", "utf8"),
+    );
+    const ownRead = read.replace(String.raw`x\.api-gateway\.config\.v1`, broker.env.CONFIG_EXCHANGE);
+    await rabbit.define({
+      users: [{ name: "gate", password: "gate", tags: "" }],
+      permissions: [{ user: "gate", vhost: "/", configure, write, read: ownRead }],
+    });
+    const own = await quotaGate({
+      ...broker.env,
+      QUOTA_URL: dev.url,
+      AMQP_URL: rabbit.url.replace("guest:guest", "gate:gate"),
+    });
+    onTestFinished(() => own.stop());
+    const statusOf = async (token) => (await question(client, token, {}, own)).status;
+    await expect.poll(() => health(own)).toMatchObject({ ready: true, listening: true });
+
+    await api.call("setDelivery", { params: { receiver: "middleware" }, body: { paused: true } });
+    const restarted = rabbit.restart();
+    await expect.poll(() => health(own)).toMatchObject({ ready: true, listening: false });
+    expect(await statusOf("t")).toBe(200);
+    await blockToken(client, "by-snapshot");
+    await restarted;
+    await expect.poll(() => health(own)).toMatchObject({ listening: true });
+    await expect.poll(() => statusOf("by-snapshot")).toBe(429);
+    await api.call("setDelivery", { params: { receiver: "middleware" }, body: { paused: false } });
+    await blockToken(client, "by-message");
+    await expect.poll(() => statusOf("by-message")).toBe(429);
+    expect(own.logs.join()).not.toContain("gate:gate");
+  });
+
+  test("SIGTERM and SIGINT end it with 0", async () => {
+    expect([await gate.stop("SIGTERM"), await gateForNginx.stop("SIGINT")]).toEqual([0, 0]);
+  });
+});
