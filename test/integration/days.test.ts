@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { range, seeded } from "../support/random.ts";
-import { acme, event, NOW, YEAR } from "../support/samples.ts";
+import { acme, event, messages, NOW, YEAR } from "../support/samples.ts";
 import { foldingOften, stackWith } from "../support/stack.ts";
 
 const DAY = 86_400_000;
@@ -96,4 +96,18 @@ test.each([
 ])("a report of %s is refused with its cause", async (query, cause) => {
   const response = await (await stackWith([])).request("GET", `/v1/usage?${query}`);
   expect((await response.json()).detail).toMatch(cause);
+});
+
+test("the first page of a report and of the overview ends after 100 licenses, and the next has the rest", async () => {
+  const ids = range(103).map((n) => `l${1000 + n}`);
+  const stack = await stackWith([]);
+  await Promise.all(
+    ids.map((id) => stack.api.call("putLicense", { params: { id }, body: acme({ id, consumers: [{ id }] }) })),
+  );
+  await stack.ingest(messages(ids.map((client) => event({ client }))));
+  for (const [route, params] of Object.entries({ report: { from: "2027-01-01", until: "2027-02-01" }, overview: {} })) {
+    const pages = [];
+    for await (const { items } of stack.api.pages(route, { params })) pages.push(items.map(({ license }) => license));
+    expect(pages).toEqual([ids.slice(0, 100), ids.slice(100)]);
+  }
 });

@@ -18,7 +18,7 @@ import {
 import { licensesAfter } from "../../store/license/listings.ts";
 import type { Core } from "../core.ts";
 import { Skipped } from "../failures.ts";
-import { isAskedFor, readLicense } from "./lists.ts";
+import { FIRST_PAGE_LICENSES, isAskedFor, readLicense } from "./lists.ts";
 
 export interface ReportRequest extends DayQuery, LicenseFilter {
   license?: string | undefined;
@@ -44,7 +44,7 @@ interface Part {
   completeFrom: string | undefined;
 }
 
-/** The first page is small, so that a reader soon has something to show. */
+/** A license's first part is small, so that a reader soon has something to show. */
 const CELLS_PER_PART = { first: 5000, later: 20_000 };
 /** What is read ahead is wasted when the page fills, and a report by consumer or token fills one quickly. */
 const LICENSES_AT_ONCE: Record<DayLevel, number> = { license: 32, consumer: 4, token: 2 };
@@ -68,9 +68,11 @@ export async function reportDays(core: Core, request: ReportRequest, budget: Bud
     unreadable: skipped.unreadable,
   });
   let room = PAGE_BYTES;
+  const mostLicenses = request.cursor === undefined ? FIRST_PAGE_LICENSES : Number.POSITIVE_INFINITY;
   let licenses = 0;
   for await (const { place, part } of parts) {
-    if (licenses++ > 0 && (room <= 0 || budget() <= 0)) return endAt(place);
+    const isFull = room <= 0 || budget() <= 0 || licenses === mostLicenses;
+    if (licenses++ > 0 && isFull) return endAt(place);
     if (!part) continue;
     const { naming, rows, lastCell, completeFrom } = part;
     if (completeFrom && request.from < completeFrom)

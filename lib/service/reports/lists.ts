@@ -18,6 +18,8 @@ import { Skipped } from "../failures.ts";
 const PAGE_BLOCKS = 1000;
 const PAGE_LICENSES = 100;
 const PAGE_COMMITS = 50;
+/** Of the lists that read each license's usage. It is small, so that a reader soon has something to show. */
+export const FIRST_PAGE_LICENSES = 100;
 
 /** A list that spans licenses: one that cannot be read is named, and does not take the others with it. */
 export type PageOfMany<T> = Page<T> & { unreadable?: Unreadable[] | undefined };

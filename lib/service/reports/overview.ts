@@ -7,11 +7,10 @@ import type { Draft } from "../../model/commit/draft.ts";
 import { outlookOf } from "../../model/usage/outlook.ts";
 import { pageOfBlocks } from "../../store/license/block-records.ts";
 import type { Core } from "../core.ts";
-import { mapLicenses, type PageOfMany } from "./lists.ts";
+import { FIRST_PAGE_LICENSES, mapLicenses, type PageOfMany } from "./lists.ts";
 import { quotaUse } from "./usage.ts";
 
-/** The first page is small, so that a reader soon has something to show. */
-const PAGE_LICENSES = { first: 100, later: 500 };
+const PAGE_LICENSES = 500;
 const MOST_RECORDS_COUNTED = 1000;
 
 /** Each license's use, what is left, and when it runs out. */
@@ -19,7 +18,7 @@ export function readOverview(
   core: Core,
   request: LicenseFilter & { cursor?: string | undefined },
 ): Promise<PageOfMany<OverviewRow>> {
-  const size = PAGE_LICENSES[request.cursor === undefined ? "first" : "later"];
+  const size = request.cursor === undefined ? FIRST_PAGE_LICENSES : PAGE_LICENSES;
   return mapLicenses(core, { ...request, size }, async (id) => {
     const { blocks, ...row } = await core.ledger.inspect(id, describeLicense);
     return { ...row, blocks: blocks === null ? await countBlocks(core, id) : { count: blocks, more: false } };
