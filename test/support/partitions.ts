@@ -1,5 +1,5 @@
 import { TABLES } from "../../infra/tables.ts";
-import { type Action, actionsOf, assignedBy, type Layer, placeOf, THROTTLED, turnAway } from "./dynamo-protocol.ts";
+import { type Action, actionsOf, assignedBy, type Layer, placeOf, type Reply, THROTTLED, turnAway } from "./dynamo-protocol.ts";
 import { itemBytes } from "./item-size.ts";
 
 export const PARTITION_WRITE_UNITS = 1000;
@@ -41,7 +41,7 @@ export class Partitions {
       for (const [partition, units] of charges) this.savingsOf(partition).units -= units;
       this.items.set(place, after);
     }
-    if (struck.length === 0) return send(call);
+    if (struck.length === 0) return send(call).then((reply) => this.noteSize(writes[0], reply));
     this.throttled++;
     return turnAway(
       call,
@@ -50,6 +50,13 @@ export class Partitions {
       THROTTLED,
     );
   };
+
+  /** An update that answers with its item tells the true size. */
+  private noteSize(write: Action | undefined, reply: Reply) {
+    if (write?.kind === "Update" && reply.body.Attributes)
+      this.items.get(placeOf(write.table, write.item)).bytes = itemBytes(reply.body.Attributes);
+    return reply;
+  }
 
   private billOf(write: Action, isTransaction: boolean) {
     const { kind, table, item, input } = write;

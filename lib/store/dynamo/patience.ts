@@ -4,7 +4,8 @@ import { TransientFault } from "../faults.ts";
 const LEAST_ATTEMPTS = 8;
 /** Enough to fail with a message of our own before Lambda ends the invocation. */
 const RESERVE_MS = 5000;
-const THROTTLED = ["ProvisionedThroughputExceededException", "ThrottlingException", "RequestLimitExceeded"];
+/** Nothing of such a request was applied. */
+const TURNED_AWAY = ["TransactionConflictException", "ProvisionedThroughputExceededException", "ThrottlingException", "RequestLimitExceeded"];
 
 /** Throttling and conflicts pass by themselves, so they are retried for as long as the invocation has time. */
 export class Patience {
@@ -21,13 +22,13 @@ export class Patience {
     await backOff(this.clock, attempt);
   }
 
-  /** Sends a request until it is not throttled as a whole. */
+  /** Sends a request until it is not turned away as a whole. */
   async send<T>(request: () => Promise<T>): Promise<T> {
     for (let attempt = 0; ; attempt++) {
       try {
         return await request();
       } catch (error) {
-        if (!(error instanceof Error && THROTTLED.includes(error.name))) throw error;
+        if (!(error instanceof Error && TURNED_AWAY.includes(error.name))) throw error;
         await this.wait(attempt, error.name);
       }
     }

@@ -108,14 +108,14 @@ export class Judge {
     const eventsOf = ({ call }: Attempt) => batch.counted.filter((event) => isSameCaller(event, call));
     const ofCaller = (some: Attempt[], { call }: Attempt) => some.filter((each) => isSameCaller(each.call, call));
     for (const ended of deleted.filter(isLive)) {
-      const inTime = eventsOf(ended).filter(({ timestamp }) => timestamp + SLACK_MS >= ended.item.madeAt);
+      const inTime = eventsOf(ended).filter(({ timestamp }) => Date.parse(timestamp) + SLACK_MS >= ended.item.madeAt);
       const later = ofCaller(deleted.filter(isLive), ended).filter(({ item }) => item.madeAt >= ended.item.madeAt);
       assert(later.length <= inTime.length, "a reservation was ended with no event of its own");
     }
     const stoodThroughout = ({ item }: Attempt) =>
       item?.putAt.turn < batch.start.turn && (item.deletedAt?.turn ?? NEVER) > batch.end.turn;
     for (const left of batch.isClean ? this.attempts.filter(stoodThroughout).filter(isLive) : []) {
-      const countsAt = ({ timestamp }) => Math.min(timestamp, batch.start.ms - SKEW_MS);
+      const countsAt = ({ timestamp }) => Math.min(Date.parse(timestamp), batch.start.ms - SKEW_MS);
       const inTime = eventsOf(left).filter((event) => countsAt(event) + SLACK_MS >= left.item.madeAt);
       assert(inTime.length <= ofCaller(deleted, left).length, "an event left its reservation standing");
     }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { httpEvent, httpResponse, rabbitMqEvent } from "../../../lib/local/invoke.ts";
 import { actionsOf, type Call } from "../../support/dynamo-protocol.ts";
 import { range, seeded } from "../../support/random.ts";
-import { someJournalBounds } from "../choices.ts";
+import { iso, someJournalBounds } from "../choices.ts";
 import { readWrite } from "../commits.ts";
 import { CALM, createWorld } from "../world.ts";
 import { type Attempt, type Batch, Judge, SKEW_MS, type Span } from "./judge.ts";
@@ -89,7 +89,7 @@ export async function simulateReservations(endpoint: string, seed: number, optio
     const { seconds, aToken, ...fields } = attempt.call;
     const fate = random.pick(["event", "event", "release", "both", "nothing"]);
     const publish = () => {
-      const event = { ...fields, uuid: random.uuid(), aToken: random.pick([1, 10, 40]), timestamp: scheduler.now };
+      const event = { ...fields, uuid: random.uuid(), aToken: random.pick([1, 10, 40]), timestamp: iso(scheduler.now) };
       witness.sent.set(event.uuid, event);
       queue.push(event);
       return later(ingest);
