@@ -11,6 +11,7 @@ import { hideLogs } from "./logs.ts";
 import { checkReads, gate, sizes, sweepReads } from "./reads.ts";
 import { monthReport, overview } from "./reports.ts";
 import { sidecar } from "./sidecar.ts";
+import { reservationRate, warmReservation } from "./reservations.ts";
 import { manyTokens, parkedFlood } from "./throttled.ts";
 import { throughput, unitsOnly, warmUp } from "./throughput.ts";
 import { WORKLOADS } from "./workloads.ts";
@@ -47,13 +48,15 @@ const BENCHMARKS = {
   check: checkReads,
   gate,
   sidecar,
+  reserve: warmReservation,
+  "reserve-rate": reservationRate,
   sizes,
   scaling,
   startup: startUp,
   backfill,
 };
 /** They time nothing, or nothing on DynamoDB Local. */
-const needsNoWarmUp = (name: string) => /^(units-|steady-hour|sweep|gate|sidecar|startup)/.test(name);
+const needsNoWarmUp = (name: string) => /^(units-|reserve-rate|steady-hour|sweep|gate|sidecar|startup)/.test(name);
 /** What runs when no name is given. */
 const USUAL =
   "hot mixed rich single steady bill tokens flood cold wide report licenses latency-mixed gate sidecar".split(" ");

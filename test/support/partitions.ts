@@ -1,5 +1,14 @@
 import { TABLES } from "../../infra/tables.ts";
-import { type Action, actionsOf, assignedBy, type Layer, placeOf, type Reply, THROTTLED, turnAway } from "./dynamo-protocol.ts";
+import {
+  type Action,
+  actionsOf,
+  assignedBy,
+  type Layer,
+  placeOf,
+  type Reply,
+  THROTTLED,
+  turnAway,
+} from "./dynamo-protocol.ts";
 import { itemBytes } from "./item-size.ts";
 
 export const PARTITION_WRITE_UNITS = 1000;
