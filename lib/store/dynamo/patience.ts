@@ -5,7 +5,12 @@ const LEAST_ATTEMPTS = 8;
 /** Enough to fail with a message of our own before Lambda ends the invocation. */
 const RESERVE_MS = 5000;
 /** Nothing of such a request was applied. */
-const TURNED_AWAY = ["TransactionConflictException", "ProvisionedThroughputExceededException", "ThrottlingException", "RequestLimitExceeded"];
+const TURNED_AWAY = [
+  "TransactionConflictException",
+  "ProvisionedThroughputExceededException",
+  "ThrottlingException",
+  "RequestLimitExceeded",
+];
 
 /** Throttling and conflicts pass by themselves, so they are retried for as long as the invocation has time. */
 export class Patience {
