@@ -139,9 +139,12 @@ export class Judge {
   /** Whatever has crashed, that is nothing whose seconds were up. */
   private maybeHeld(limit, asker: Attempt) {
     const isOver = ({ call, item, end, isClean }: Attempt) => {
-      if (end.ms + call.seconds * 1000 + 2 * SKEW_MS <= asker.start.ms) return true;
+      const expiresAt = item?.expiresAt ?? end.ms + SKEW_MS + call.seconds * 1000;
+      if (expiresAt + SKEW_MS <= asker.start.ms) return true;
       const last = item ? item.deletedBy : { end, isClean };
-      return last?.isClean && last.end.turn < asker.start.turn;
+      // A fast clock takes it for expired, and subtracts nothing.
+      const isSubtracted = last?.isClean && (!item || expiresAt > last.end.ms + SKEW_MS);
+      return isSubtracted && last.end.turn < asker.start.turn;
     };
     const others = this.attempts.filter((each) => each !== asker && shares(limit, each.call, asker.call));
     return others.filter((each) => each.start.turn < asker.end.turn && !isOver(each));

@@ -13,10 +13,11 @@ test.each(range(6))("seed %i: no call is admitted past the rule or refused with 
 
 test("a crash before or after any call costs at most a reservation that runs to its time", async () => {
   const plan = { ...NO_FAULTS, phases: 1, callsPerPhase: 4 };
-  const whole = await simulateReservations(endpoint, 1, plan);
-  expect(whole.endedByEvents).toBeGreaterThan(0);
+  const takesEveryPath = ({ endedByEvents, released, inFlight }) => endedByEvents && released && inFlight;
+  let seed = 0;
+  while (!takesEveryPath(await simulateReservations(endpoint, seed, plan))) seed++;
   let crashAt = 1;
-  while ((await simulateReservations(endpoint, 1, { ...plan, crashAt })).struck["planned crash"]) crashAt++;
+  while ((await simulateReservations(endpoint, seed, { ...plan, crashAt })).struck["planned crash"]) crashAt++;
   expect(crashAt).toBeGreaterThan(40);
 });
 

@@ -29,6 +29,7 @@ export async function simulateReservations(endpoint: string, seed: number, optio
   const items = new Map<string, Attempt["item"]>();
   const queue: object[] = [];
   let turn = 0;
+  let released = 0;
   const moment = () => ({ turn: ++turn, ms: scheduler.now });
 
   function noteWrite(span: Attempt & Batch, call: Call) {
@@ -95,6 +96,7 @@ export async function simulateReservations(endpoint: string, seed: number, optio
       return later(ingest);
     };
     const releases = attempt.answer && ["release", "both"].includes(fate) ? random.int(1, 2) : 0;
+    if (releases > 0) released++;
     await Promise.all([
       ["event", "both"].includes(fate) && later(publish),
       ...range(releases).map(() => later(() => release(attempt))),
@@ -132,6 +134,7 @@ export async function simulateReservations(endpoint: string, seed: number, optio
       admitted: answers.filter((answer) => answer?.allowed).length,
       inFlight: answers.filter((answer) => answer?.block?.reason === "Calls in flight").length,
       endedByEvents: [...items.values()].filter(({ deletedBy }) => deletedBy?.counted).length,
+      released,
       struck: world.struck,
     };
   } finally {
