@@ -10,6 +10,7 @@ import { type Scope, scopeKey } from "../model/usage/scope.ts";
 import { BlockIndex } from "./block-index.ts";
 import { type HttpRefusal, httpRefusal } from "./http-refusal.ts";
 import { fetchSnapshot, type Snapshot } from "./snapshot.ts";
+import { runAtOnce, runGivingWay, type Steps } from "./steps.ts";
 import { Throttles, throttlesAmong } from "./throttles.ts";
 import { type Change, openMessage, readListed, readUpdate, type Skipped } from "./wire.ts";
 
@@ -35,7 +36,7 @@ export interface GateOptions {
 }
 
 const snapshotSchema = z.object({
-  licenses: z.array(licenseClientsSchema),
+  licenses: z.array(z.unknown()),
   blocks: z.array(z.unknown()),
   unread: z.array(z.unknown()).default([]),
   partial: z.array(z.string()).default([]),
@@ -77,34 +78,12 @@ export class Gate {
 
   /** Heals whatever was missed, lifts included. What has come since the snapshot was read stays. */
   load(snapshot: Snapshot): { skipped: Skipped[] } {
-    const { licenses, blocks, unread, partial } = snapshotSchema.parse(snapshot);
-    const overtaken = new Set(licenses.filter((each) => this.isOvertaken(each)).map(({ license }) => license));
-    const listed = new Set<unknown>();
-    const skipped: Skipped[] = [];
-    for (const item of [...blocks, ...unread]) {
-      const { change, skipped: unknown } = readListed(item);
-      if (unknown) skipped.push(unknown);
-      if (!change || overtaken.has(change.scope.license)) continue;
-      this.update(change);
-      listed.add(this.known(change.scope.license).scopes.get(scopeKey(change.scope)));
-    }
-    for (const clients of licenses) {
-      this.updateClients(clients);
-      if (partial.includes(clients.license) || overtaken.has(clients.license)) continue;
-      const known = this.known(clients.license);
-      // A commit's blocks may become readable just after its version does, so the last commit may be missing.
-      const wholeUpTo = clients.version - 1;
-      known.snapshotVersion = Math.max(known.snapshotVersion, wholeUpTo);
-      for (const [key, entry] of known.scopes) {
-        if (entry.version > wholeUpTo || listed.has(entry)) continue;
-        known.scopes.delete(key);
-        this.lifts.delete(entry);
-        this.index.set(entry.scope, null);
-        this.throttles.forget(entry.scope);
-      }
-    }
-    for (const each of skipped) this.onSkipped(each);
-    return { skipped };
+    return runAtOnce(this.loading(snapshot));
+  }
+
+  /** `load`, which lets other work run every few milliseconds. Meanwhile each scope has its old block or its new one. */
+  loadInSteps(snapshot: Snapshot): Promise<{ skipped: Skipped[] }> {
+    return runGivingWay(this.loading(snapshot));
   }
 
   /** Takes a message as bytes, text or parsed JSON. One of another type is ignored; a broken one of ours throws. */
@@ -153,10 +132,54 @@ export class Gate {
     return this.index.find(client, token, idText(call.nexus) || undefined, call);
   }
 
+  /** Calls and messages may come between any two steps. */
+  private *loading(snapshot: Snapshot): Steps<{ skipped: Skipped[] }> {
+    const { licenses: unchecked, blocks, unread, partial } = snapshotSchema.parse(snapshot);
+    const licenses = new Map<string, LicenseClients>();
+    for (const item of unchecked) {
+      const clients = licenseClientsSchema.parse(item);
+      licenses.set(clients.license, clients);
+      yield;
+    }
+    const listed = new Set<Entry | undefined>();
+    const skipped: Skipped[] = [];
+    for (const item of blocks.concat(unread)) {
+      yield;
+      const { change, skipped: unknown } = readListed(item);
+      if (unknown) skipped.push(unknown);
+      if (change && !this.isOvertaken(licenses.get(change.scope.license))) listed.add(this.update(change));
+    }
+    for (const clients of licenses.values()) {
+      yield;
+      this.updateClients(clients);
+      if (!partial.includes(clients.license) && !this.isOvertaken(clients)) yield* this.dropping(clients, listed);
+    }
+    for (const each of skipped) this.onSkipped(each);
+    return { skipped };
+  }
+
+  /** Drops what a snapshot of a license covers and does not list. */
+  private *dropping({ license, version }: LicenseClients, listed: Set<Entry | undefined>): Steps<void> {
+    const known = this.known(license);
+    // A commit's blocks may become readable just after its version does, so the last commit may be missing.
+    const wholeUpTo = version - 1;
+    known.snapshotVersion = Math.max(known.snapshotVersion, wholeUpTo);
+    for (const [key, entry] of known.scopes) {
+      if (entry.version <= wholeUpTo && !listed.has(entry)) {
+        known.scopes.delete(key);
+        this.lifts.delete(entry);
+        this.index.set(entry.scope, null);
+        this.throttles.forget(entry.scope);
+      }
+      yield;
+    }
+  }
+
   /** A snapshot from before a forgotten lift would bring its block back. Only a license's first is worth that. */
-  private isOvertaken({ license, version }: LicenseClients): boolean {
-    const { snapshotVersion, forgottenVersion } = this.known(license);
-    return snapshotVersion > 0 && version < forgottenVersion;
+  private isOvertaken(inSnapshot: LicenseClients | undefined): boolean {
+    if (!inSnapshot) return false;
+    const { snapshotVersion, forgottenVersion } = this.known(inSnapshot.license);
+    return snapshotVersion > 0 && inSnapshot.version < forgottenVersion;
   }
 
   private known(license: string): Known {
@@ -168,17 +191,19 @@ export class Gate {
     }));
   }
 
-  private update({ scope, version, block }: Change): void {
+  /** Returns the scope's entry, which stays as it was if the change is stale. */
+  private update({ scope, version, block }: Change): Entry | undefined {
     const known = this.known(scope.license);
     const key = scopeKey(scope);
     const earlier = known.scopes.get(key);
-    if (version <= Math.max(known.snapshotVersion, earlier?.version ?? 0)) return;
+    if (version <= Math.max(known.snapshotVersion, earlier?.version ?? 0)) return earlier;
     const entry = { scope, version };
     known.scopes.set(key, entry);
     this.index.set(scope, block, version);
     if (earlier) this.lifts.delete(earlier);
     if (block?.action !== "throttle") this.throttles.forget(scope);
     if (!block) this.rememberLift(entry);
+    return entry;
   }
 
   private rememberLift(entry: Entry): void {

@@ -26,23 +26,31 @@ export async function fetchSnapshot(
   const read = (path: string): Promise<unknown> =>
     withDeadline(`GET ${path}`, API_DEADLINE_MS, async (signal) => get(path, { signal }));
   const partial = new Set<string | null>();
-  async function list<T extends z.ZodType>(path: string, item: T): Promise<z.output<T>[]> {
+  // Each page is dealt with as it comes, so that a large snapshot never holds up the gateway's calls.
+  async function* pagesOf<T extends z.ZodType>(path: string, item: T): AsyncGenerator<z.output<T>[]> {
     const pageSchema = z.object({ items: z.array(item), next: z.string().nullable(), unreadable: unreadableSchema });
-    const pages = [pageSchema.parse(await read(path))];
-    for (let next = pages[0]?.next; next; next = pages.at(-1)?.next)
-      pages.push(pageSchema.parse(await read(`${path}?cursor=${next}`)));
-    for (const { license } of pages.flatMap((page) => page.unreadable ?? [])) partial.add(license);
-    return pages.flatMap((page) => page.items);
-  }
-  const snapshot: Snapshot = { licenses: await list("/v1/blocks/clients", licenseClientsSchema), blocks: [] };
-  for (const item of await list("/v1/blocks", z.unknown())) {
-    const block = versionedBlockSchema.safeParse(item).data;
-    if (block) snapshot.blocks.push(block);
-    else {
-      snapshot.unread ??= [];
-      snapshot.unread.push(item);
+    for (let query = ""; ; ) {
+      const { items, next, unreadable = [] } = pageSchema.parse(await read(path + query));
+      for (const { license } of unreadable) partial.add(license);
+      yield items;
+      if (!next) return;
+      query = `?cursor=${next}`;
     }
   }
+  const snapshot: Snapshot = { licenses: [], blocks: [] };
+  for await (const licenses of pagesOf("/v1/blocks/clients", licenseClientsSchema)) {
+    for (const license of licenses) snapshot.licenses.push(license);
+  }
+  for await (const items of pagesOf("/v1/blocks", z.unknown())) for (const item of items) addBlock(snapshot, item);
   if (partial.size > 0) snapshot.partial = [...partial].filter((license) => license !== null);
   return snapshot;
+}
+
+function addBlock(snapshot: Snapshot, item: unknown): void {
+  const block = versionedBlockSchema.safeParse(item).data;
+  if (block) snapshot.blocks.push(block);
+  else {
+    snapshot.unread ??= [];
+    snapshot.unread.push(item);
+  }
 }

@@ -102,7 +102,7 @@ export class Knowledge implements Subscriber {
     const startedAt = performance.now();
     try {
       const snapshot = await this.readSnapshot();
-      this.gate.load(snapshot);
+      await this.gate.loadInSteps(snapshot);
       if (snapshot.partial)
         this.log(`The service could not read these licenses whole: ${someOf(snapshot.partial, 10)}.`);
       this.snapshotAt = startedAt;

@@ -27,7 +27,7 @@ export interface Patience {
 const PATIENCE: Patience = { silenceMs: 3 * SECOND_MS, longestWaitMs: 15 * SECOND_MS, probeMs: SECOND_MS };
 /** A token's other calls queue here, so that its flood neither swamps the service nor stands before other tokens. */
 const AT_ONCE_PER_TOKEN = 8;
-/** Silence is counted in ticks, so that a pause of our own, to load a snapshot, is not taken for the service's. */
+/** Silence is counted in ticks, so that a pause of our own is not taken for the service's. */
 const TICK_MS = 50;
 const CALLS_OWN_FAULTS = ["unknown-client", "invalid-request"];
 /** Our API's or API Gateway's "not now". With no status, the connection failed. */

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { fetchSnapshot, Gate } from "../../lib/gate/gate.ts";
 import { block, clientsOf, update } from "../support/gate-samples.ts";
@@ -140,4 +141,32 @@ describe("a group's block", () => {
     }
     expect(answer(gate, "claude-3")).toEqual({ allowed: true });
   });
+});
+
+test("a snapshot that is loaded in steps gives way to calls and messages, and undoes none of the messages", async () => {
+  // Every step then seems to have used up its slice of time.
+  let ms = 0;
+  const clock = vi.spyOn(performance, "now").mockImplementation(() => (ms += 1000));
+  onTestFinished(() => clock.mockRestore());
+  const listed = (tokens, version) => tokens.map((token) => ({ ...block({ token }), version }));
+  const snapshot = { licenses: clientsOf(5), blocks: listed(["kept", "new", "lifted"], 3) };
+  const messages = [
+    update(6, null, { license: "l", token: "lifted" }),
+    update(6, block({ token: "raised" })),
+    update(2, block({ token: "late" })),
+  ];
+  for (let messagesAt = 0; messagesAt < 8; messagesAt++) {
+    const gate = new Gate();
+    gate.load({ licenses, blocks: listed(["kept", "missed"], 1) });
+    let isLoaded = false;
+    const loading = gate.loadInSteps(snapshot).finally(() => {
+      isLoaded = true;
+    });
+    for (let turn = 0; turn < messagesAt; turn++) await setImmediate();
+    expect([isLoaded, ...allows(gate, "kept")]).toEqual([false, false]);
+    for (const message of messages) gate.apply(message);
+    await loading;
+    expect(allows(gate, "kept", "new", "raised")).toEqual([false, false, false]);
+    expect(allows(gate, "lifted", "missed", "late")).toEqual([true, true, true]);
+  }
 });
