@@ -33,10 +33,11 @@ export class Judge {
     try {
       const question = readQuestion(request);
       if (!question) return NO_CLIENT;
-      const { call, estimate } = question;
+      const { call, asBytes, estimate } = question;
       if (!this.gate.knows(call.client)) return UNKNOWN_CLIENT;
+      const isBlockedAsBytes = asBytes !== undefined && !this.gate.check(asBytes).allowed;
       // The Gate goes first, so that a call that it refuses leaves no reservation.
-      const admission = this.gate.admit(call);
+      const admission = this.gate.admit(isBlockedAsBytes ? asBytes : call);
       if (!admission.allowed) return this.refuse(admission);
       return estimate === undefined ? ALLOWED : this.reserve(call, estimate, () => request.socket.destroyed);
     } catch (error) {

@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import type { IncomingMessage } from "node:http";
 import { amountSchema } from "../base/amount.ts";
 import { BOUNDS } from "../base/bounds.ts";
-import { fitsBytes } from "../base/fields.ts";
+import { type Fields, fitsBytes } from "../base/fields.ts";
 import { Refusal } from "../base/refusal.ts";
 import { reserveSchema } from "../contract/reservations.ts";
 import type { Call } from "../gate/gate.ts";
@@ -10,6 +10,8 @@ import type { Call } from "../gate/gate.ts";
 /** What a gateway asks in a request's headers. */
 export interface Question {
   call: Call;
+  /** Present if a field is not UTF-8. The call's event may hold those very bytes, and not the Latin-1 text of `call`. */
+  asBytes: Call | undefined;
   /** Present if the call is to be reserved for. */
   estimate: string | undefined;
 }
@@ -25,23 +27,30 @@ export function readQuestion(request: IncomingMessage): Question | undefined {
   if (client === undefined) return undefined;
   const call: Call = { client, tokenId: idIn(request, "x-quota-token"), nexus: idIn(request, "x-quota-nexus") };
   let hasFields = false;
+  let rawFields: Fields | undefined;
   for (const header in request.headers) {
     if (!header.startsWith(FIELD_PREFIX)) continue;
     const name = header.slice(FIELD_PREFIX.length);
     if (OWN_FIELDS.has(name)) continue;
     call[name] = textIn(request, header);
     hasFields = true;
+    const bytes = nonAsciiBytes(request.headers[header]);
+    if (bytes && !isUtf8(bytes)) rawFields = { ...rawFields, [name]: bytes };
   }
-  return { call: hasFields ? inAnyCase(call) : call, estimate: estimateIn(request) };
+  const asBytes = rawFields && inAnyCase({ ...call, ...rawFields });
+  return { call: hasFields ? inAnyCase(call) : call, asBytes, estimate: estimateIn(request) };
 }
 
 /** Node reads a header's bytes as Latin-1, which is what some senders mean. Most mean UTF-8. Empty is absent. */
 function textIn({ headers }: IncomingMessage, header: string): string | undefined {
   const value = headers[header];
   if (typeof value !== "string" || value === "") return undefined;
-  if (!NOT_ASCII.test(value)) return value;
-  const bytes = Buffer.from(value, "latin1");
-  return isUtf8(bytes) ? bytes.toString() : value;
+  const bytes = nonAsciiBytes(value);
+  return bytes && isUtf8(bytes) ? bytes.toString() : value;
+}
+
+function nonAsciiBytes(value: unknown): Buffer | undefined {
+  return typeof value === "string" && NOT_ASCII.test(value) ? Buffer.from(value, "latin1") : undefined;
 }
 
 function idIn(request: IncomingMessage, header: string): string | undefined {

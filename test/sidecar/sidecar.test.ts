@@ -2,6 +2,7 @@ import { request } from "node:http";
 import { setTimeout } from "node:timers/promises";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { iso } from "../../lib/base/time.ts";
+import { keyValue } from "../../lib/model/catalog/key.ts";
 import { startSidecar } from "../../lib/sidecar/sidecar.ts";
 import { ask } from "../support/ask.ts";
 import { quota } from "../support/cli.ts";
@@ -121,6 +122,14 @@ test("a field matches a per in any letter case, in UTF-8 or Latin-1", async () =
     [{ "x-quota-client": "é" }, 200],
   ];
   for (const [headers, expected] of cases) expect([headers, await status(headers)]).toEqual([headers, expected]);
+});
+
+test("a field that is not UTF-8 is refused by a block on its very bytes", async () => {
+  const per = { field: "endUser", as: "text" };
+  const value = keyValue(per, { endUser: Buffer.from("Zoë", "latin1") });
+  const { status } = await sidecarWith([block({ key: { ...per, value } })]);
+  const statuses = ["Zoë", "Zoé", utf8("Zoë")].map((name) => status({ "x-quota-field-enduser": name }));
+  expect(await Promise.all(statuses)).toEqual([429, 200, 200]);
 });
 
 test("no field's header stands in for the call's own", async () => {
