@@ -1,5 +1,7 @@
 import { describe, expect, test } from "vitest";
+import { BOUNDS } from "../../lib/base/bounds.ts";
 import { keys } from "../../lib/store/dynamo/keys.ts";
+import { callerOf, putReservation } from "../../lib/store/reservations/records.ts";
 import { actionsOf, withLayers } from "../support/dynamo-protocol.ts";
 import { range } from "../support/random.ts";
 import { acme, event, messages, NOW, perToken, YEAR } from "../support/samples.ts";
@@ -17,6 +19,11 @@ async function left(stack, parts = {}) {
   if (!probe.allowed) return probe.block.reason;
   await release(stack, probe);
   return probe.remaining[0].remaining;
+}
+/** Reservations of the usual caller that hold nothing, made faster than through the API. */
+async function plant(stack, count, expiresAt) {
+  const reservation = { aToken: 0n, madeAt: NOW, expiresAt, keys: "" };
+  await Promise.all(range(count).map(() => putReservation(stack.db, callerOf("acme", call()), reservation, [])));
 }
 const layered = (who, layer) => (name, platform) =>
   name === who ? { ...platform, dynamo: withLayers(platform.dynamo, layer) } : platform;
@@ -107,6 +114,43 @@ test("an estimate past the smallest max is admitted, and held at that max", asyn
   expect([await left(stack), await left(stack, { tokenId: undefined })]).toEqual(["Calls in flight", "900000"]);
 });
 
+test("a per named like the reservation's own fields takes no value from them", async () => {
+  for (const field of ["seconds", "Seconds"]) {
+    const stack = await stackWith([limited({ rules: [{ limits: [{ per: { field }, max: { aToken: 100 } }] }] })]);
+    await stack.send(event({ aToken: 100 }));
+    expect(outcome(await reserve(stack, {}, { anyCase: true }))).toBe("Limit reached");
+  }
+});
+
+test("a call may be bound by both meters of an owner, its nexus and every group, whatever is there to clear", async () => {
+  const limits = [{ max: { aToken: 1000, requests: 1000 } }];
+  const groups = Object.fromEntries(range(BOUNDS.groups).map((index) => [`g${index}`, ["*"]]));
+  const rules = [{ limits }, { nexus: "n", limits }, ...Object.keys(groups).map((group) => ({ group, limits }))];
+  const stack = await stackWith([limited({ groups, rules })]);
+  for (const second of range(16)) {
+    await stack.runTo(NOW + second * 1000);
+    await reserve(stack, { nexus: "n", aToken: 1, seconds: second < 8 ? 120 : 12 });
+  }
+  await stack.send(...range(16).map(() => event({ tokenId: "t", nexus: "n" })));
+  expect(await left(stack, { nexus: "n" })).toBe("984");
+  await stack.runTo(NOW + 60_000);
+  expect(await left(stack, { nexus: "n" })).toBe("984");
+});
+
+test("a period's room has its carry-over and its grants, and unlimited overage holds nothing", async () => {
+  const outcomes = async (stack) => {
+    const answers = await Promise.all(range(6).map(() => reserve(stack, { aToken: 50 })));
+    return answers.filter(({ allowed }) => allowed).length;
+  };
+  const withQuota = (terms) => stackWith([acme({ quotas: [{ ...YEAR, ...terms }] })]);
+  expect(await outcomes(await withQuota({ every: "day", aToken: 100, carryOver: 50 }))).toBe(3);
+  expect(await outcomes(await withQuota({ aToken: 100, overage: "unlimited" }))).toBe(6);
+  const prepaid = await withQuota({ prepaid: true });
+  expect(await outcomes(prepaid)).toBe(0);
+  await prepaid.call("grant", { params: { id: "acme" }, body: { id: "g", aToken: 100, note: "n" } });
+  expect(await outcomes(prepaid)).toBe(2);
+});
+
 describe("a reservation", () => {
   test("ends on DELETE, once", async () => {
     const stack = await stackWith([limited()]);
@@ -157,6 +201,24 @@ describe("a reservation", () => {
     expect(await left(stack)).toBe("99999");
   });
 
+  test("is ended though over a thousand smaller ones have expired", async () => {
+    const stack = await stackWith([limited()]);
+    await plant(stack, 1100, NOW - 1);
+    await reserve(stack);
+    await stack.send(event({ tokenId: "t" }));
+    expect(await left(stack)).toBe("99999");
+  });
+
+  test("that no event ends is not handed on by later calls, even if it stood for a neighbour", async () => {
+    const stack = await stackWith([limited()]);
+    await reserve(stack);
+    await stack.runTo(NOW + 100_000);
+    await reserve(stack);
+    await stack.send(event({ tokenId: "t" }));
+    await stack.runTo(NOW + 120_000);
+    expect(await left(stack)).toBe("99999");
+  });
+
   test("of one end user is not ended by another's event, and fields can match in any letter case", async () => {
     const rules = [{ limits: [{ per: { field: "userId" }, max: { aToken: 100 } }] }];
     const stack = await stackWith([limited({ rules })]);
@@ -199,6 +261,24 @@ describe("the cost", () => {
     expect(await looks()).toBe(1);
     await stack.runTo(NOW + 86_400_001);
     expect(await looks()).toBe(0);
+  });
+
+  test("of ending one caller's many is few reads, and a bounded number of writes at once", async () => {
+    const operations = [];
+    let [open, mostOpen] = [0, 0];
+    const adapt = layered("ingest", (each, send) => {
+      operations.push(each.operation);
+      mostOpen = Math.max(mostOpen, ++open);
+      return send(each).finally(() => open--);
+    });
+    const count = (operation) => operations.filter((each) => each === operation).length;
+    const stack = await stackWith([limited()], { adapt });
+    await reserve(stack);
+    await plant(stack, 500, NOW + 60_000);
+    await stack.send(event({ tokenId: "t", timestamp: NOW - 60_000 }));
+    expect([count("Query"), count("DeleteItem")]).toEqual([2, 0]);
+    await stack.send(...range(501).map(() => event({ tokenId: "t" })));
+    expect([count("DeleteItem"), mostOpen, await left(stack)]).toEqual([501, 100, "99498"]);
   });
 
   test("stays the same as time goes by: ended and expired amounts are cleared away", async () => {

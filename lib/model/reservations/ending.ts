@@ -1,3 +1,4 @@
+import { groupBy } from "../../base/collections.ts";
 import { SECOND_MS } from "../../base/time.ts";
 import type { Reservation } from "./lifetime.ts";
 
@@ -19,11 +20,13 @@ export interface FinishedCall {
 export class Pairing<R extends Reservation> {
   private readonly pairs = new Map<R, FinishedCall>();
   private readonly passedOver: R[] = [];
-  /** Earliest first: a later event has more to choose from. */
-  private readonly waiting: FinishedCall[];
+  /** By their `keys`. */
+  private readonly waiting: Map<string, FinishedCall[]>;
+  private readonly callCount: number;
 
   constructor(calls: FinishedCall[]) {
-    this.waiting = calls.toSorted((a, b) => a.at - b.at);
+    this.waiting = groupBy(earliestFirst(calls), ({ keys }) => keys);
+    this.callCount = calls.length;
   }
 
   /**
@@ -31,24 +34,39 @@ export class Pairing<R extends Reservation> {
    * on from call to call, and it would never expire.
    */
   offer(reservation: R): void {
-    if (!this.pair(reservation, ({ keys }) => keys === reservation.keys)) this.passedOver.push(reservation);
+    if (!this.pair(reservation, this.waiting.get(reservation.keys) ?? [])) this.passedOver.push(reservation);
   }
 
   /** No further offer can change the result. */
   get isComplete(): boolean {
-    return this.waiting.length === 0;
+    return this.pairs.size === this.callCount;
   }
 
   finish(): Map<R, FinishedCall> {
-    for (const reservation of this.passedOver) this.pair(reservation, () => true);
+    const unpaired = earliestFirst([...this.waiting.values()].flat());
+    for (const reservation of this.passedOver) this.pair(reservation, unpaired);
     return this.pairs;
   }
 
-  private pair(reservation: R, isSuitable: (call: FinishedCall) => boolean): boolean {
-    const earliest = reservation.madeAt - CLOCK_SLACK_MS;
-    const index = this.waiting.findIndex((call) => call.at >= earliest && isSuitable(call));
-    const [call] = index < 0 ? [] : this.waiting.splice(index, 1);
+  /** Takes the earliest of `calls` that can end it, since a later event has more to choose from. */
+  private pair(reservation: R, calls: FinishedCall[]): boolean {
+    const [call] = calls.splice(firstFrom(calls, reservation.madeAt - CLOCK_SLACK_MS), 1);
     if (call) this.pairs.set(reservation, call);
     return call !== undefined;
   }
+}
+
+function earliestFirst(calls: FinishedCall[]): FinishedCall[] {
+  return calls.toSorted((a, b) => a.at - b.at);
+}
+
+/** A binary search for the first call at or after a time. With none, it gives their number. */
+function firstFrom(calls: FinishedCall[], time: number): number {
+  let [low, high] = [0, calls.length];
+  while (low < high) {
+    const middle = Math.floor((low + high) / 2);
+    if ((calls[middle]?.at ?? time) < time) low = middle + 1;
+    else high = middle;
+  }
+  return low;
 }

@@ -1,3 +1,4 @@
+import pLimit, { type LimitFunction } from "p-limit";
 import pMap from "p-map";
 import { entryOf } from "../../base/collections.ts";
 import { messageOf, Refusal } from "../../base/refusal.ts";
@@ -5,7 +6,7 @@ import type { Draft } from "../../model/commit/draft.ts";
 import { type FinishedCall, Pairing } from "../../model/reservations/ending.ts";
 import { expectsReservations, keysDigest } from "../../model/reservations/lifetime.ts";
 import type { UsageEvent } from "../../model/usage/event.ts";
-import { giveBack } from "../../store/reservations/holdings.ts";
+import { giveBack, WRITES_AT_ONCE } from "../../store/reservations/holdings.ts";
 import {
   callerOf,
   deleteReservation,
@@ -23,8 +24,8 @@ export async function release(core: Core, id: string): Promise<boolean> {
 }
 
 const CALLERS_AT_ONCE = 200;
-/** Of those that nothing has ended. The table's TTL takes days. */
-const EXPIRED_CLEARED = 1000;
+/** How many expired ones a look reads past, and how many of those it deletes. The table's TTL takes days. */
+const EXPIRED = { passed: 20_000, cleared: 1000 };
 const SPARE_PER_READ = 100;
 /** An event whose reservation another has just ended looks again. */
 const MOST_LOOKS = 3;
@@ -50,24 +51,26 @@ export class Endings {
     const { core, byCaller } = this;
     if (byCaller.size === 0) return;
     this.byCaller = new Map();
-    const outcome: Outcome = { deleted: [], faults: [] };
-    const note = (fault: unknown): unknown => outcome.faults.push(fault);
-    await pMap(byCaller, ([caller, calls]) => deleteFor(core, caller, calls, outcome).catch(note), {
+    const deletions: Deletions = { limit: pLimit(WRITES_AT_ONCE), deleted: [], faults: [] };
+    const note = (fault: unknown): unknown => deletions.faults.push(fault);
+    await pMap(byCaller, ([caller, calls]) => deleteFor(core, caller, calls, deletions).catch(note), {
       concurrency: CALLERS_AT_ONCE,
     });
-    await giveBackLive(core, outcome.deleted, this.counted).catch(note);
-    const [fault] = outcome.faults;
+    await giveBackLive(core, deletions.deleted, this.counted).catch(note);
+    const [fault] = deletions.faults;
     if (fault) core.log.warn("Some reservations will run to their time", { cause: messageOf(fault) });
   }
 }
 
-interface Outcome {
+/** Shared by all callers of one flush. */
+interface Deletions {
+  limit: LimitFunction;
   deleted: StoredReservation[];
   faults: unknown[];
 }
 
 /** Deletes the reservations that one caller's events end, and the expired ones that lie among them. */
-async function deleteFor(core: Core, caller: string, calls: FinishedCall[], outcome: Outcome): Promise<void> {
+async function deleteFor(core: Core, caller: string, calls: FinishedCall[], deletions: Deletions): Promise<void> {
   let waiting = calls;
   for (let look = 0; look < MOST_LOOKS && waiting.length > 0; look++) {
     const { pairs, expired } = await pairUp(core, caller, waiting);
@@ -75,13 +78,13 @@ async function deleteFor(core: Core, caller: string, calls: FinishedCall[], outc
     const remove = async (reservation: StoredReservation): Promise<void> => {
       const call = pairs.get(reservation);
       try {
-        if (await deleteReservation(core.db, reservation.id)) outcome.deleted.push(reservation);
+        if (await deleteReservation(core.db, reservation.id)) deletions.deleted.push(reservation);
         else if (call) unserved.push(call);
       } catch (fault) {
-        outcome.faults.push(fault);
+        deletions.faults.push(fault);
       }
     };
-    await Promise.all([...pairs.keys(), ...expired].map(remove));
+    await deletions.limit.map([...pairs.keys(), ...expired], remove);
     waiting = unserved;
   }
 }
@@ -96,9 +99,9 @@ async function pairUp(
   for await (const reservation of reservationsOf(db, caller, calls.length + SPARE_PER_READ)) {
     if (reservation.expiresAt > clock.now()) pairing.offer(reservation);
     else expired.push(reservation);
-    if (pairing.isComplete || expired.length === EXPIRED_CLEARED) break;
+    if (pairing.isComplete || expired.length === EXPIRED.passed) break;
   }
-  return { pairs: pairing.finish(), expired };
+  return { pairs: pairing.finish(), expired: expired.slice(0, EXPIRED.cleared) };
 }
 
 /** Returns how many had not expired. The others hold nothing any longer. */

@@ -71,9 +71,11 @@ export async function reserve(core: Core, checker: Checker, request: Reservation
 
 async function readStanding(core: Core, checker: Checker, request: ReservationRequest): Promise<Standing | Refused> {
   const { call, anyCase } = request;
+  // These two describe the reservation, and say nothing of the event's fields of those names.
+  const { aToken, seconds, ...given } = call;
   for (let race = 0; race < MOST_RACES; race++) {
     const { current, read } = await checker.alongsideHead(call.client, async (license, head) => {
-      const fields = anyCase ? underExactNames(license, call) : call;
+      const fields = anyCase ? underExactNames(license, given) : given;
       const scopes = scopesOfCall(license, head, call, fields);
       const [checked, holdings] = await Promise.all([
         readVerdict(core, license, scopes),

@@ -73,6 +73,8 @@ function narrowestFirst({ limit: { scope: a } }: Claim, { limit: { scope: b } }:
 
 /** More would overflow an expression. */
 const SLOTS_PER_WRITE = 200;
+/** More would only queue for a socket, ahead of other licenses' commits and with their deadlines running. */
+export const WRITES_AT_ONCE = 100;
 
 /**
  * Only for holds that nobody else can give back, and never again after a failure: the sums must not read low.
@@ -94,7 +96,7 @@ export async function giveBack(db: Database, holds: Hold[], counted?: number): P
     }
   };
   // A function that has answered is frozen, so one failure must not leave the others unfinished.
-  await pMap(byHolder, release, { stopOnError: false }).catch(throwFirst);
+  await pMap(byHolder, release, { concurrency: WRITES_AT_ONCE, stopOnError: false }).catch(throwFirst);
 }
 
 function throwFirst(error: unknown): never {

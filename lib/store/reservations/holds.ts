@@ -34,8 +34,11 @@ const holdsSchema = z
   .object({ pk: z.string(), sk: z.string(), f: z.number(), ttl: z.number(), counted: z.number().default(0) })
   .catchall(storedAmountSchema);
 
-/** Fewer are not worth the risk of a failed condition, and more would overflow an expression. */
-const SLOTS_CLEARED = { least: 8, most: 40 };
+/**
+ * Fewer are not worth the risk of a failed condition, and more would overflow an expression. A condition may have 300
+ * operators: a claim takes five, an owner may have 36 claims, and an emptied slot that has not expired takes three.
+ */
+const SLOTS_CLEARED = { least: 8, expired: 200, emptied: 30 };
 
 const keptFor = (now: number): Item => ({ ttl: timeToLive(now + DAY_MS) });
 
@@ -88,8 +91,10 @@ export class Holds {
   }
 
   private slotsToClear(now: number): Slot[] {
-    const unused = this.slots.filter(({ expiresAt, amount }) => expiresAt <= now || amount <= 0n);
-    return unused.length < SLOTS_CLEARED.least ? [] : unused.slice(0, SLOTS_CLEARED.most);
+    const expired = this.slots.filter(({ expiresAt }) => expiresAt <= now);
+    const emptied = this.slots.filter(({ expiresAt, amount }) => expiresAt > now && amount <= 0n);
+    if (expired.length + emptied.length < SLOTS_CLEARED.least) return [];
+    return [...expired.slice(0, SLOTS_CLEARED.expired), ...emptied.slice(0, SLOTS_CLEARED.emptied)];
   }
 }
 

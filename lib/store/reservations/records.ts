@@ -75,6 +75,16 @@ export async function deleteReservation(db: Database, id: string): Promise<Store
 }
 
 /** In the order of their names, with expired ones that have not been deleted yet. */
-export async function* reservationsOf(db: Database, caller: string, size: number): AsyncGenerator<StoredReservation> {
-  for await (const item of db.itemsOf(ranges.reservations(caller), { size })) yield parse(caller, item);
+export async function* reservationsOf(db: Database, caller: string, likely: number): AsyncGenerator<StoredReservation> {
+  const range = ranges.reservations(caller);
+  let read = 0;
+  let after: string | undefined;
+  for await (const item of db.itemsOf(range, { size: likely })) {
+    yield parse(caller, item);
+    if (++read < likely) continue;
+    after = String(item.sk);
+    break;
+  }
+  // A reader that needs more than was likely may need them all, so the rest come in full pages.
+  if (after) for await (const item of db.itemsOf(range, { after })) yield parse(caller, item);
 }
