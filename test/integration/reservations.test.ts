@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { BOUNDS } from "../../lib/base/bounds.ts";
-import { keys } from "../../lib/store/dynamo/keys.ts";
+import { holderOf, keys } from "../../lib/store/dynamo/keys.ts";
 import { callerOf, putReservation } from "../../lib/store/reservations/records.ts";
 import { actionsOf, withLayers } from "../support/dynamo-protocol.ts";
 import { range } from "../support/random.ts";
@@ -49,6 +49,20 @@ test("200 calls at once over five API instances become 2, and the license's othe
   expect(flood.map(outcome).sort()).toEqual([...Array(198).fill("Calls in flight"), "admitted", "admitted"]);
   expect(neighbours.map(outcome)).toEqual(Array(17).fill("admitted"));
   expect([await first.blocked(), first.updates(), first.tms]).toEqual([[], [], []]);
+});
+
+test.each([
+  ["token", { token: 100_000, team: 500_000 }, { key: { field: "team", as: "text", value: "a" } }],
+  ["key", { token: 500_000, team: 100_000 }, { token: "t" }],
+])("a flood that its %s refuses never shows on a roomier scope that others share", async (_, max, shared) => {
+  const perTeam = { limits: [{ per: { field: "team" }, max: { aToken: max.team } }] };
+  const { stack, take } = await watched(limited({ rules: [perToken({ aToken: max.token }), perTeam] }));
+  await release(stack, await reserve(stack, { team: "a" }));
+  take();
+  await Promise.all(range(20).map(() => reserve(stack, { team: "a" })));
+  const { pk } = keys.holds(holderOf({ license: "acme", ...shared }));
+  const writes = take().flatMap(actionsOf);
+  expect(writes.filter(({ item }) => item.pk.S === pk)).toHaveLength(2);
 });
 
 test("calls of many tokens at once stop at what the period has left, and the losers hold nothing", async () => {

@@ -38,13 +38,23 @@ export function fullLimit(limits: BindingLimit[], reservedOf: ReservedOf): Bindi
   return full.sort((a, b) => narrowness(a.scope) - narrowness(b.scope))[0];
 }
 
-/** One for each scope and meter, however many intervals limit it. */
+/**
+ * One for each scope and meter, however many intervals limit it. The one that fits the fewest such calls comes first,
+ * so that a flood loses there and never shows on a roomier scope, which others may share.
+ */
 export function claimsOf(limits: BindingLimit[], reservedOf: ReservedOf, aToken: Amount): Claim[] {
   const alike = groupBy(limits, ({ scope, meter }) => `${meter} ${scopeKey(scope)}`);
-  return [...alike.values()].map((ofOneMeter) => {
+  const claims = [...alike.values()].map((ofOneMeter): Claim => {
     const limit = tightest(ofOneMeter, reservedOf);
     return { limit, amount: limit.meter === "aToken" ? aToken : ONE, room: roomIn(limit, reservedOf) };
   });
+  return claims.sort(
+    (a, b) => callsThatFit(a) - callsThatFit(b) || narrowness(b.limit.scope) - narrowness(a.limit.scope),
+  );
+}
+
+function callsThatFit({ room, amount }: Claim): number {
+  return amount === 0n ? Number.MAX_VALUE : Number((room + amount - 1n) / amount);
 }
 
 export interface Remaining {

@@ -3,7 +3,7 @@ import pMap from "p-map";
 import type { Amount } from "../../base/amount.ts";
 import { entryOf, groupBy } from "../../base/collections.ts";
 import type { Claim, ReservedOf } from "../../model/reservations/admission.ts";
-import { narrowness, type Scope } from "../../model/usage/scope.ts";
+import type { Scope } from "../../model/usage/scope.ts";
 import type { Database } from "../dynamo/database.ts";
 import { holderOf, keys } from "../dynamo/keys.ts";
 import { Holds, releasing, seriesOf, slotOf } from "./holds.ts";
@@ -40,14 +40,14 @@ export class Holdings {
   }
 
   /**
-   * Takes all of the claims or none, the narrowest owner's first, so that calls which lose there never show on a wider
-   * one. If others got in first, it gives the claims that they may have filled.
+   * Takes all of the claims or none, in their order. If others got in first, it gives the claims that they may have
+   * filled.
    */
   async take(claims: Claim[], expiresAt: number): Promise<{ holds: Hold[] } | { lost: Claim[] }> {
     const { db } = this;
     const holds: Hold[] = [];
     try {
-      for (const [holder, own] of groupBy(claims.toSorted(narrowestFirst), ({ limit }) => holderOf(limit.scope))) {
+      for (const [holder, own] of groupBy(claims, ({ limit }) => holderOf(limit.scope))) {
         const edit = this.holdsOf(holder).taking(own, expiresAt, db.clock.now());
         const after = await db.writeOnce({ at: keys.holds(holder), edit });
         if (!after) return { lost: own };
@@ -64,11 +64,6 @@ export class Holdings {
   private holdsOf(holder: string): Holds {
     return this.byHolder.get(holder) ?? assert.fail("the holds of all of a call's scopes are read");
   }
-}
-
-/** An end user is narrower than any whole owner. */
-function narrowestFirst({ limit: { scope: a } }: Claim, { limit: { scope: b } }: Claim): number {
-  return Number(b.key !== undefined) - Number(a.key !== undefined) || narrowness(b) - narrowness(a);
 }
 
 /** More would overflow an expression. */
