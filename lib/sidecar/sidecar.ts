@@ -39,7 +39,7 @@ const NOT_READY = errorAnswer(
 const FAILED = errorAnswer(500, { message: "The quota gate failed.", type: "server_error", code: "internal" });
 /** Longer than the gateways keep an idle connection, so that we never close one that they are about to use. */
 const KEEP_ALIVE_MS = 130 * SECOND_MS;
-/** Traefik and Envoy may pass on a caller's own headers, which can be larger than Node's 16 KB. */
+/** Caddy and Envoy may pass on a caller's own headers, which can be larger than Node's 16 KB. */
 const HEADER_BYTES = 128 * 1024;
 const STOP_MS = 5 * SECOND_MS;
 
@@ -79,6 +79,8 @@ export async function startSidecar(options: SidecarOptions): Promise<Sidecar> {
       send(response, failure(error));
     }
   });
+  // By default Node silently drops headers past the 1,000th, so a caller could push its token's out with its own.
+  server.maxHeadersCount = 0;
 
   const url = await listen(server, options.port, options.host);
   const subscription = await subscribe(options.amqpUrl, options.exchange, knowledge);

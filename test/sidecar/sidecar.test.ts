@@ -132,6 +132,12 @@ test("a field that is not UTF-8 is refused by a block on its very bytes", async 
   expect(await Promise.all(statuses)).toEqual([429, 200, 200]);
 });
 
+test("no number of other headers hides the question's", async () => {
+  const { url } = await sidecarWith([block({ token: "t" })]);
+  const padding = Object.fromEntries(range(3000).map((n) => [`a${n}`, "1"]));
+  expect((await ask(url, { "x-quota-client": "bot", ...padding, "x-quota-token": "t" })).status).toBe(429);
+});
+
 test("no field's header stands in for the call's own", async () => {
   const { api, call } = await sidecarWith();
   const own = ["client", "tokenId", "nexus", "aToken", "seconds", "__proto__"].map((name) => [
