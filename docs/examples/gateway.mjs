@@ -27,7 +27,7 @@ await channel.consume(queue, (message) => message && gate.apply(message.content)
 
 // In AWS, sign these requests, for example with aws4fetch.
 const refresh = async () =>
-  gate.load(await fetchSnapshot(async (path, init) => (await fetch(QUOTA_URL + path, init)).json()));
+  gate.loadInSteps(await fetchSnapshot(async (path, init) => (await fetch(QUOTA_URL + path, init)).json()));
 await refresh();
 setInterval(() => refresh().catch(console.error), 300_000);
 
@@ -43,8 +43,10 @@ async function admit(call) {
   const admission = gate.admit(call);
   if (!admission.allowed || call.aToken === undefined) return admission;
   const reserved = await reserve(call);
-  if (reserved?.allowed !== false) return admission;
+  const isInvalid = reserved?.code === "invalid-request";
+  if (reserved?.allowed !== false && !isInvalid) return admission;
   gate.giveBack(call);
+  if (isInvalid) return { fault: reserved.detail };
   const { block } = reserved;
   return {
     ...reserved,
@@ -59,6 +61,7 @@ const server = createServer(async (request, response) => {
   const call = Object.fromEntries(new URLSearchParams(request.url.split("?")[1]));
   if (!gate.knows(call.client)) return send(403, { error: { message: "No license lists this client." } });
   const admission = await admit(call);
+  if (admission.fault) return send(400, { error: { message: admission.fault } });
   // A real gateway calls the model here.
   if (admission.allowed) return send(200, { id: "example" });
   const { headers, body } = httpRefusal(admission);

@@ -32,6 +32,7 @@ http:
           X-Quota-Nexus: gpt-4o
           # What a call may spend. Make it "" to do without reservations.
           X-Quota-Reserve: "50000"
+          X-Quota-Reservation: ""
     quota:
       forwardAuth:
         address: http://127.0.0.1:7411/

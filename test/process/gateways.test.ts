@@ -125,6 +125,11 @@ describe.skipIf(!script)("gateways", () => {
         };
         const dropped = { connection: "close, x-quota-token, x-quota-reserve" };
 
+        // Node drops headers past the 1,000th unless told not to, and Caddy sends the caller's before its own.
+        for (const count of [988, 990, 992, 994]) {
+          const padding = Object.fromEntries(range(count).map((n) => [`a${n}`, "1"]));
+          expect([count, (await ask(url, { ...key(2), ...padding })).status]).toEqual([count, 429]);
+        }
         for (const headers of [{}, chosen, dropped]) {
           expect(await ask(`${url}/v1/page.html`, { ...key(2), ...headers }, "POST")).toMatchObject({
             status: 429,
@@ -177,6 +182,12 @@ describe.skipIf(!script)("gateways", () => {
       expect((await ask(alone, key(1))).status).toBe(503);
     },
   );
+
+  test("the example gateway lets no call by whose reservation is invalid", async () => {
+    const [client, url] = [await newLicense(), await exampleGateway({ ...broker.env, QUOTA_URL: dev.url })];
+    for (const query of ["aToken=lots", "aToken=5&seconds=0"])
+      expect((await ask(`${url}/?client=${client}&${query}`)).status).toBe(400);
+  });
 
   const messages = [{ role: "user", content: "Hello" }];
   const CLIENTS = {
