@@ -26,6 +26,7 @@ import { replayParked } from "../service/parked/replay.ts";
 import { parkedRow, showParked } from "../service/parked/show.ts";
 import { reportDays } from "../service/reports/days.ts";
 import { listBlocks, listHistory, listLicenses, readLicense } from "../service/reports/lists.ts";
+import { readOutlook } from "../service/reports/outlook.ts";
 import { readOverview } from "../service/reports/overview.ts";
 import { readStatus } from "../service/reports/status.ts";
 import { readUsage } from "../service/reports/usage.ts";
@@ -121,6 +122,7 @@ export function createOperations(core: Core, environment: Environment): Operatio
     revoke: ({ params, by }) => revoke(core, params.id, params.grant, by),
     report: ({ params, budget }) => reportDays(core, params, budget),
     overview: ({ params }) => readOverview(core, params),
+    outlook: ({ params }) => readOutlook(core, params.id, params.days),
     history: ({ params }) => listHistory(core, params.id, params.cursor),
     adjust: async ({ body, by }) => ({ id: body.id, ...(await adjust(core, body, by)) }),
     ingest: ({ params: { dryRun, timeField, timezone }, body, by, budget }) =>

@@ -86,3 +86,22 @@ export const overviewRowSchema = z.object({
   runsOutOn: z.string().nullable().describe("At that rate. Null if the quota ends first, or has no cap."),
 });
 export type OverviewRow = z.output<typeof overviewRowSchema>;
+
+const MOST_DAYS_OF_BALANCE = 400;
+
+export const outlookParams = z.strictObject({
+  id: idSchema,
+  days: z.coerce.number().int().min(1).max(MOST_DAYS_OF_BALANCE).default(60).describe("How far back `course` goes."),
+});
+
+export const outlookSchema = overviewRowSchema.extend({
+  timezone: z.string(),
+  course: z
+    .array(z.object({ at: z.string(), left: z.string().nullable().describe("Null from where nothing is capped.") }))
+    .describe("What was left at each midnight, on both sides of each renewal and each grant's start or end, and now."),
+  projection: z
+    .object({ at: z.string(), left: z.string() })
+    .nullable()
+    .describe("Where `dailyAverage` leads from now: to nothing left, or to the end of the period."),
+});
+export type LicenseOutlook = z.output<typeof outlookSchema>;

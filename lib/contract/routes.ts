@@ -9,8 +9,18 @@ import { grantedSchema, grantRequestSchema, grantSchema, periodSchema } from "./
 import { deletedSchema, erasedSchema, erasureSchema } from "./leaving.ts";
 import { licenseClientsSchema } from "./middleware.ts";
 import { RECEIVERS } from "./receivers.ts";
-import { licenseFilterParams, overviewRowSchema, reportParams, reportSchema } from "./reports.ts";
+
+import {
+  licenseFilterParams,
+  outlookParams,
+  outlookSchema,
+  overviewRowSchema,
+  reportParams,
+  reportSchema,
+} from "./reports.ts";
+
 import { releasedSchema, reservedSchema, reserveParams, reserveSchema } from "./reservations.ts";
+
 import * as views from "./views.ts";
 
 export interface Route {
@@ -219,6 +229,14 @@ export const ROUTES = {
     reader: true,
     params: paged.extend(licenseFilterParams),
     response: views.listOfMany(overviewRowSchema),
+  },
+  outlook: {
+    ...get,
+    path: "/v1/licenses/{id}/outlook",
+    summary: "One license's row of the overview, with its balance against time and where that is heading",
+    reader: true,
+    params: outlookParams,
+    response: outlookSchema,
   },
   history: {
     ...get,

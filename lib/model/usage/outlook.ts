@@ -14,6 +14,8 @@ export interface Outlook {
   dailyAverage: Amount | undefined;
   /** Undefined if, at that rate, the period ends first. */
   runsOutOn: string | undefined;
+  /** Where that rate leads: to nothing left, or to the end of the period. */
+  projection?: { at: number; left: Amount };
 }
 
 /** How fast a license uses its quota, going by the last seven whole days. */
@@ -32,5 +34,15 @@ export function outlookOf(draft: Draft): Outlook {
   if (!period || left === undefined) return { left: undefined, dailyAverage, runsOutOn: undefined };
   if (left === 0n) return { left, dailyAverage, runsOutOn: today };
   const runsOutAt = total > 0n ? now + Number((left * BigInt(days.length * DAY_MS)) / total) : Number.POSITIVE_INFINITY;
-  return { left, dailyAverage, runsOutOn: runsOutAt < period.until ? dayAt(license.timezone, runsOutAt) : undefined };
+  if (runsOutAt < period.until) {
+    return {
+      left,
+      dailyAverage,
+      runsOutOn: dayAt(license.timezone, runsOutAt),
+      projection: { at: runsOutAt, left: 0n },
+    };
+  }
+  if (dailyAverage === undefined) return { left, dailyAverage, runsOutOn: undefined };
+  const stillToUse = total > 0n ? (dailyAverage * BigInt(period.until - now)) / BigInt(DAY_MS) : 0n;
+  return { left, dailyAverage, runsOutOn: undefined, projection: { at: period.until, left: left - stillToUse } };
 }

@@ -25,7 +25,7 @@ export function readOverview(
   });
 }
 
-function describeLicense(draft: Draft): Omit<OverviewRow, "blocks"> & { blocks: number | null } {
+export function describeLicense(draft: Draft): Omit<OverviewRow, "blocks"> & { blocks: number | null } {
   const { license, head, state, now } = draft;
   const { left, dailyAverage, runsOutOn } = outlookOf(draft);
   const block = head.blocks === 0 ? undefined : state.blockRecord({ license: license.id })?.block;
@@ -44,7 +44,7 @@ function describeLicense(draft: Draft): Omit<OverviewRow, "blocks"> & { blocks: 
   };
 }
 
-async function countBlocks({ db }: Core, license: string): Promise<OverviewRow["blocks"]> {
+export async function countBlocks({ db }: Core, license: string): Promise<OverviewRow["blocks"]> {
   const { items, next } = await pageOfBlocks(db, { license }, { size: MOST_RECORDS_COUNTED });
   return { count: items.filter(({ value }) => value.read().record.block).length, more: next !== null };
 }
