@@ -6,13 +6,13 @@ import { bodySizeFault } from "../base/payload.ts";
 import { describeFault, messageOf, Refusal, type RefusalCode } from "../base/refusal.ts";
 import { decodeText } from "../base/utf8.ts";
 import { IN_QUERY } from "../contract/path-params.ts";
+import { problem } from "../contract/problem.ts";
 import { ROUTES, type Route } from "../contract/routes.ts";
 import { listFaults } from "../model/catalog/fault-list.ts";
 import type { Environment } from "../platform/settings.ts";
 import type { Core } from "../service/core.ts";
 import { TransientFault } from "../store/faults.ts";
 import { type Caller, createOperations, type Reply } from "./operations.ts";
-import { problem } from "./problem.ts";
 
 const STATUS: Record<RefusalCode, number> = {
   "invalid-request": 400,

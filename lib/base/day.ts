@@ -6,7 +6,7 @@ import { windowAt } from "./window.ts";
 // A day is a date on some calendar, written as 2027-01-31. A month is its first seven characters.
 
 // Calendar arithmetic is slow, and nearly every question is about the same day as the last.
-const names = new LRUCache<string, string>({ max: 1000 });
+const names = /* @__PURE__ */ new LRUCache<string, string>({ max: 1000 });
 
 export function dayAt(zone: string, at: number): string {
   const { from } = windowAt("day", zone, at);

@@ -19,7 +19,7 @@ export function contains(window: Window, at: number): boolean {
 }
 
 // Calendar arithmetic is slow, and nearly every question is about the same window as the last.
-const latest = new LRUCache<string, Window>({ max: 1000 });
+const latest = /* @__PURE__ */ new LRUCache<string, Window>({ max: 1000 });
 
 export function windowAt(interval: ClockInterval, zone: string, at: number): Window {
   if (typeof interval === "number") return aligned(at, interval * SECOND_MS, 0);

@@ -1,6 +1,6 @@
 import type { Explanation } from "../contract/views.ts";
 import { describeScope } from "../model/usage/scope.ts";
-import { describeToken, verdictLines } from "../present/check-words.ts";
+import { describePauses, describeToken, verdictLines } from "../present/check-words.ts";
 import { describeGroup, LIMIT_COLUMNS, rowsPerLimit } from "../present/words.ts";
 import { connect } from "./connect.ts";
 import { namedValues, WrongUsage } from "./failure.ts";
@@ -25,7 +25,7 @@ export async function check(
 const COLOURS = { good: "green", warning: "yellow", bad: "red" } as const;
 
 function printExplanation(explanation: Explanation): void {
-  const { license, quota, groups = {}, scopes, token, paused } = explanation;
+  const { license, quota, groups = {}, scopes, token } = explanation;
   for (const { text, tone } of verdictLines(explanation)) print(text, COLOURS[tone]);
   print();
   if (quota?.balance) {
@@ -46,6 +46,5 @@ function printExplanation(explanation: Explanation): void {
   print();
   for (const [name, patterns] of Object.entries(groups)) print(describeGroup(name, patterns));
   if (token) print(`TMS: ${describeToken(token)}`);
-  for (const [receiver, isPaused] of Object.entries(paused))
-    if (isPaused) print(`Delivery to ${receiver} is paused.`, "yellow");
+  for (const pause of describePauses(explanation)) print(pause, "yellow");
 }

@@ -1,5 +1,6 @@
 import { API_DEADLINE_MS, withDeadline } from "../base/deadline.ts";
 import { isLoopback } from "../base/loopback.ts";
+import { MissingCredentials } from "../base/missing-credentials.ts";
 import { messageOf } from "../base/refusal.ts";
 import { ApiClient, type Transport } from "../contract/client.ts";
 import { WrongUsage } from "./failure.ts";
@@ -7,19 +8,22 @@ import { DEV_PORT, type GlobalOptions } from "./options.ts";
 
 type Fetch = (url: string, init: RequestInit) => Promise<Response>;
 
+export function apiUrl({ url = process.env.QUOTA_URL || `http://127.0.0.1:${DEV_PORT}` }: GlobalOptions): string {
+  if (isLoopback(url) || URL.parse(url)?.protocol === "https:") return url;
+  throw new WrongUsage("The API's URL must start with https://, or with http:// on loopback.");
+}
+
 export function connect(options: GlobalOptions): ApiClient {
   return new ApiClient(transportTo(options));
 }
 
-export function transportTo({
-  url = process.env.QUOTA_URL || `http://127.0.0.1:${DEV_PORT}`,
-}: GlobalOptions): Transport {
-  const isLocal = isLoopback(url);
-  if (!isLocal && URL.parse(url)?.protocol !== "https:") {
-    throw new WrongUsage("The API's URL must start with https://, or with http:// on loopback.");
-  }
+/** It looks for credentials at its first call. */
+export function transportTo(options: GlobalOptions, { signsOnLoopback = false } = {}): Transport {
+  const url = apiUrl(options);
+  const isLocal = isLoopback(url) && !signsOnLoopback;
   const { origin } = new URL(url);
   const unreachable = (error: Error): never => {
+    if (error instanceof MissingCredentials) throw error;
     const hint = isLocal ? " Start `quota dev`, or name the API with --url or QUOTA_URL." : "";
     throw new Error(`Cannot reach ${origin}: ${messageOf(error.cause ?? error)}.${hint}`, { cause: error });
   };
@@ -53,7 +57,12 @@ export async function signedFetch(url: string): Promise<Fetch> {
     import("@aws-sdk/credential-provider-node"),
     import("../platform/aws-client.ts"),
   ]);
-  const credentials = defaultProvider({ clientConfig: awsClientConfig() });
+  // The SDK would keep its first reading of ~/.aws, and a console that is running would never see a renewal.
+  const provider = defaultProvider({ clientConfig: awsClientConfig(), ignoreCache: true });
+  const credentials = (): ReturnType<typeof provider> =>
+    provider().catch((cause: unknown) => {
+      throw new MissingCredentials(`Your AWS credentials are missing or have expired: ${messageOf(cause)}`, { cause });
+    });
   await credentials();
   // Asked for each time, because a long backfill outlasts a session's credentials.
   return async (target, init) =>

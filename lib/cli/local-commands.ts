@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { iso, SECOND_MS, timeSchema } from "../base/time.ts";
+import { startConsole } from "../console/server/console.ts";
 import { startDemo } from "../local/demo/demo.ts";
 import { startDev } from "../local/dev.ts";
 import { startDynamoDbLocal } from "../local/dynamodb-local.ts";
@@ -8,6 +9,7 @@ import type { Delivery } from "../local/stack.ts";
 import { eventSettings, readSettings } from "../platform/settings.ts";
 import { counted, moment } from "../present/words.ts";
 import { readCatalog } from "./catalog-file.ts";
+import { transportTo } from "./connect.ts";
 import { FileFaults, option, portSchema, WrongUsage } from "./failure.ts";
 import { nameOf } from "./input.ts";
 import { readGrants } from "./logs/grants-file.ts";
@@ -76,16 +78,18 @@ export async function dev(options: GlobalOptions & { catalog?: string; demo?: bo
   const start = options.demo ? startDemo : startDev;
   const settings = { environment: process.env, port, licenses, onDelivery };
   const { url } = await withProgress(options.demo ? "Making 60 days of usage" : "Starting", () => start(settings));
-  if (options.json) return print(JSON.stringify({ url }));
+  const { address } = await startConsole(0, () => transportTo({ url }));
+  if (options.json) return print(JSON.stringify({ url, console: address }));
   const { AMQP_URL, TMS_URL } = process.env;
   print(
     `The API is at ${url}, with ${AMQP_URL ? "RabbitMQ" : "an in-process queue"} and ${TMS_URL ? "your TMS" : "a stand-in TMS"}.`,
     "bold",
   );
+  print(`The console is at ${address}`, "bold");
   const client = licenses[0]?.audience.clients[0] ?? "a-client";
   print(
     options.demo
-      ? "Its licenses and traffic are made up. See them with:  quota licenses"
+      ? "Its licenses and traffic are made up. See them in the console, or with:  quota licenses"
       : `Send an event:  curl ${url}/dev/events -d '{"uuid":"1","client":"${client}","aToken":5}'`,
   );
   if (port !== DEV_PORT) print(`For the other commands:  export QUOTA_URL=${url}`);

@@ -4,3 +4,4 @@ export interface GlobalOptions {
   url?: string;
   json?: boolean;
 }
+export const CONSOLE_PORT = 7412;

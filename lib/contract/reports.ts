@@ -87,7 +87,7 @@ export const overviewRowSchema = z.object({
 });
 export type OverviewRow = z.output<typeof overviewRowSchema>;
 
-const MOST_DAYS_OF_BALANCE = 400;
+export const MOST_DAYS_OF_BALANCE = 400;
 
 export const outlookParams = z.strictObject({
   id: idSchema,

@@ -1,6 +1,6 @@
 import type { APIGatewayProxyStructuredResultV2 } from "aws-lambda";
-import { problem } from "../api/problem.ts";
 import { fitsLambda } from "../base/payload.ts";
+import { problem } from "../contract/problem.ts";
 import { httpEvent, httpResponse } from "./invoke.ts";
 
 /** Plays an HTTP API in front of the `api` function, with its limits and Lambda's. */

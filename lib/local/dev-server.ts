@@ -2,9 +2,9 @@ import { createServer, type Server } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
-import { problem } from "../api/problem.ts";
 import { BOUNDS } from "../base/bounds.ts";
-import { isLoopback } from "../base/loopback.ts";
+import { isFromAnotherOrigin } from "../base/loopback.ts";
+import { problem } from "../contract/problem.ts";
 import type { Stack } from "./stack.ts";
 
 /** The API over HTTP, and `POST /dev/events`, which publishes its body as Proxy would. */
@@ -14,9 +14,12 @@ export function devServer(stack: Stack, publish: (event: Buffer) => Promise<void
   const app = new Hono()
     .use(async ({ req }, next) => {
       // Nothing here is signed, so a web page must not be able to call it through the user's browser.
-      const origin = req.header("origin");
-      if (isLoopback(req.url) && (origin === undefined || isLoopback(origin))) return next();
-      return problem(403, "forbidden", "The local API takes only requests from this machine.");
+      if (!isFromAnotherOrigin(req.raw)) return next();
+      return problem(
+        403,
+        "forbidden",
+        "The local API takes only requests from this machine, and none from a web page.",
+      );
     })
     .use(bodyLimit({ maxSize: BOUNDS.requestBytes, onError: tooLarge }))
     .post("/dev/events", async (c) => {

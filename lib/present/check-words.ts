@@ -1,4 +1,4 @@
-import { tmsCanBeToldOf } from "../contract/receivers.ts";
+import { RECEIVERS, tmsCanBeToldOf } from "../contract/receivers.ts";
 import type { Explanation, TokenState } from "../contract/views.ts";
 import { moment } from "./words.ts";
 
@@ -58,4 +58,8 @@ function describeLastDelivery({ lastDelivery, notFoundSince }: TokenState): stri
   if (notFoundSince)
     return `it has answered ${status} with 404 since ${moment(notFoundSince)}, and we are still trying`;
   return `we sent ${status} at ${moment(at)}${found ? "" : ", and it does not know the token"}`;
+}
+
+export function describePauses({ paused }: Explanation): string[] {
+  return RECEIVERS.filter((receiver) => paused[receiver]).map((receiver) => `Delivery to ${receiver} is paused.`);
 }

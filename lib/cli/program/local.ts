@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { DEV_PORT } from "../options.ts";
+import { CONSOLE_PORT, DEV_PORT } from "../options.ts";
 import { define } from "./define.ts";
 
 const local = (): Promise<typeof import("../local-commands.ts")> => import("../local-commands.ts");
@@ -26,4 +26,10 @@ export function addLocalCommands(quota: Command): void {
     .option("--demo", "start with made-up licenses, 60 days of usage, and traffic that goes on")
     .option("--catalog <file>", "apply this catalog, a file or a folder, at the start")
     .option("--port <port>", "the API's port on 127.0.0.1; 0 takes a free one", String(DEV_PORT));
+  define(
+    quota,
+    ["console", "Serve a web page of licenses, reports and health, which calls the API as you"],
+    [() => import("../console-command.ts"), "serveConsole"],
+    "console",
+  ).option("--port <port>", "the page's port on 127.0.0.1; 0 takes a free one", String(CONSOLE_PORT));
 }

@@ -1,6 +1,6 @@
 import { STATUS_CODES } from "node:http";
 import type { Fault } from "../base/refusal.ts";
-import type { Problem } from "../contract/views.ts";
+import type { Problem } from "./views.ts";
 
 const MOST_FAULTS = 5000;
 

@@ -1,0 +1,27 @@
+import { build, type Plugin } from "esbuild";
+import { PAGE_FOLDER } from "../lib/console/server/page-files.ts";
+
+// Bundles the console's page. `npm run build` runs it.
+
+/** The contract's schemas share files with code that only the service runs. That code is dropped, and these with it. */
+const SERVICE_ONLY = /^(node:|lru-cache$|ipaddr\.js$)/;
+
+const dropUnusedImports: Plugin = {
+  name: "drop-unused-imports",
+  setup: ({ onResolve }) => onResolve({ filter: SERVICE_ONLY }, () => ({ external: true, sideEffects: false })),
+};
+
+const { metafile } = await build({
+  entryPoints: ["main.tsx", "index.html", "icon.svg"].map((name) => `lib/console/page/${name}`),
+  loader: { ".html": "copy", ".svg": "copy" },
+  outdir: PAGE_FOLDER,
+  bundle: true,
+  minify: true,
+  format: "esm",
+  target: "es2023",
+  metafile: true,
+  plugins: [dropUnusedImports],
+});
+
+const needed = Object.values(metafile.outputs).flatMap(({ imports }) => imports.map(({ path }) => path));
+if (needed.length > 0) throw new Error(`The console's page uses code that needs ${needed.join(", ")}.`);

@@ -1,0 +1,107 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import { iso, parseDate } from "../../../base/time.ts";
+import type { ApiClient } from "../../../contract/client.ts";
+import type { Block } from "../../../model/blocks/block.ts";
+import { describeScope, type Scope } from "../../../model/usage/scope.ts";
+import { describeUnblocking, scopeInLicense } from "../../../present/words.ts";
+import { codeOf } from "../data/api.ts";
+import { Field, Segments, useFields } from "../parts/controls.tsx";
+import { Text } from "../parts/values.tsx";
+import { Action, Opener, type Outcome } from "./dialog.tsx";
+
+const OWNERS = [
+  ["license", "The license"],
+  ["consumer", "A consumer"],
+  ["token", "A token"],
+] as const;
+type Owner = (typeof OWNERS)[number][0];
+
+const MODELS = [
+  ["all", "All models"],
+  ["nexus", "One model"],
+  ["group", "A group"],
+] as const;
+type Models = (typeof MODELS)[number][0];
+
+/** `scope` is what the form starts with. */
+export function BlockDialog({ scope: start, zone }: { scope: Scope; zone: string }): VNode {
+  const [owner, setOwner] = useState<Owner>(start.token ? "token" : start.consumer ? "consumer" : "license");
+  const [models, setModels] = useState<Models>(start.nexus ? "nexus" : "all");
+  const { license, consumer = "", token = "", nexus = "" } = start;
+  const [fields, bind] = useFields({ consumer, token, nexus, group: "", note: "", until: "" });
+  const scope: Scope = {
+    license,
+    ...(owner !== "license" && { [owner]: fields[owner] }),
+    ...(models !== "all" && { [models]: fields[models] }),
+  };
+  const isNamed = !Object.values(scope).includes("");
+
+  async function apply(api: ApiClient): Promise<Outcome> {
+    const end = parseDate(fields.until, zone);
+    // What cannot be read goes as it is, to be refused: left out, it would block for ever.
+    const body = { scope, note: fields.note, until: end === undefined ? fields.until : iso(end) };
+    const { block, notice } = await api.call("block", { body });
+    return { sentence: block?.message ?? "Blocked.", caveat: notice };
+  }
+
+  return (
+    <Action title="Block by hand" confirm="Block" isHarsh apply={apply}>
+      <Segments<Owner> label="Who is blocked" choices={OWNERS} value={owner} onChoose={setOwner} />
+      {owner !== "license" && <Field label={owner === "token" ? "Token" : "Consumer"} required {...bind(owner)} />}
+      <Segments<Models> label="On which models" choices={MODELS} value={models} onChoose={setModels} />
+      {models !== "all" && <Field label={models === "nexus" ? "Model" : "Group"} required {...bind(models)} />}
+      <Field label="Note" required autofocus hint="Why. Whoever is refused sees it." {...bind("note")} />
+      <Field
+        label="Until"
+        type="datetime-local"
+        hint={`In ${zone}. Empty is until it is unblocked.`}
+        {...bind("until")}
+      />
+      {isNamed && (
+        <p>
+          Every call of{" "}
+          <b>
+            <Text>{scopeInLicense(scope)}</Text>
+          </b>{" "}
+          will be refused from now on.
+        </p>
+      )}
+    </Action>
+  );
+}
+
+function UnblockDialog({ block: { scope, note = "" } }: { block: Block }): VNode {
+  async function apply(api: ApiClient): Promise<Outcome> {
+    try {
+      return { sentence: describeUnblocking((await api.call("unblock", { body: { scope } })).block) };
+    } catch (error) {
+      // Somebody else was first, or we were and the reply was lost.
+      if (codeOf(error) === "not-found") return { sentence: "The manual block is gone already." };
+      throw error;
+    }
+  }
+  return (
+    <Action title="Remove a manual block" confirm="Unblock" apply={apply}>
+      <p>
+        Calls of{" "}
+        <b>
+          <Text>{scopeInLicense(scope)}</Text>
+        </b>{" "}
+        are accepted again, unless a limit blocks them too.
+      </p>
+      <p>
+        The block's note: <Text>{note}</Text>
+      </p>
+    </Action>
+  );
+}
+
+/** For a manual block. The others follow from the catalog and the usage. */
+export function UnblockButton({ block }: { block: Block }): VNode {
+  return (
+    <Opener dialog={<UnblockDialog block={block} />} label={`Unblock ${describeScope(block.scope)}`}>
+      Unblock…
+    </Opener>
+  );
+}

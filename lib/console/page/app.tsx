@@ -1,0 +1,95 @@
+import { useIsFetching } from "@tanstack/preact-query";
+import type { FunctionComponent, VNode } from "preact";
+import { useEffect, useRef } from "preact/hooks";
+import { PATHS, useAddress } from "./address.ts";
+import { readAgain } from "./data/reading.ts";
+import { Heading } from "./parts/layout.tsx";
+import { Health } from "./screens/health.tsx";
+import { License } from "./screens/license/license.tsx";
+import { Licenses } from "./screens/licenses.tsx";
+import { Reports } from "./screens/reports.tsx";
+import { WhyBlocked } from "./screens/why-blocked.tsx";
+
+const SCREENS = new Map<string, FunctionComponent>([
+  [PATHS.licenses, Licenses],
+  [PATHS.license, License],
+  [PATHS.reports, Reports],
+  [PATHS.why, WhyBlocked],
+  [PATHS.health, Health],
+]);
+
+const MENU = [
+  [PATHS.licenses, "Licenses"],
+  [PATHS.reports, "Reports"],
+  [PATHS.why, "Why blocked?"],
+  [PATHS.health, "Health"],
+] as const;
+
+export function App(): VNode {
+  const { path, query } = useAddress();
+  const Screen = SCREENS.get(path) ?? NoSuchView;
+  const section = path === PATHS.license ? PATHS.licenses : path;
+  const main = useRef<HTMLElement>(null);
+  const place = `${path} ${query.id}`;
+  const lastPlace = useRef(place);
+
+  // A new screen starts at its top, for the eye and for the keyboard.
+  useEffect(() => {
+    if (lastPlace.current === place) return;
+    lastPlace.current = place;
+    main.current?.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }, [place]);
+
+  return (
+    <>
+      <button type="button" class="skip" onClick={() => main.current?.focus()}>
+        Skip to the content
+      </button>
+      <header class="top">
+        <div>
+          <span class="brand">
+            <img src="/icon.svg" alt="" width={22} height={22} />
+            <span>Quota</span>
+          </span>
+          <nav aria-label="Screens">
+            {MENU.map(([href, title]) => (
+              <a key={href} href={href} aria-current={href === section ? "page" : undefined}>
+                {title}
+              </a>
+            ))}
+          </nav>
+          <Refresh />
+        </div>
+      </header>
+      <main ref={main} tabIndex={-1}>
+        <Screen key={place} />
+      </main>
+    </>
+  );
+}
+
+function Refresh(): VNode {
+  const isBusy = useIsFetching() > 0;
+  return (
+    <button
+      type="button"
+      class={isBusy ? "refresh busy" : "refresh"}
+      title="Refresh"
+      aria-label="Refresh"
+      onClick={readAgain}
+    >
+      <svg viewBox="0 0 16 16" aria-hidden="true">
+        <path d="M13.5 8a5.5 5.5 0 1 1-1.7-4M12.5 1.5v3h-3" />
+      </svg>
+    </button>
+  );
+}
+
+function NoSuchView(): VNode {
+  return (
+    <Heading title="No such view">
+      <a href={PATHS.licenses}>Go to the licenses</a>
+    </Heading>
+  );
+}

@@ -1,0 +1,71 @@
+import type { VNode } from "preact";
+import { useCallback, useState } from "preact/hooks";
+import uPlot from "uplot";
+import { DAY_MS } from "../../../base/time.ts";
+import type { LicenseOutlook } from "../../../contract/reports.ts";
+import { roundedAverage } from "../../../present/overview.ts";
+import { formatDate } from "../format.ts";
+import { Amount, Time } from "../parts/values.tsx";
+import { colour, type Drawing, FROM_ZERO, Plot } from "./plot.tsx";
+
+/** What was left, and the projection as a dashed line. It looks ahead at most as many days as it looks back. */
+export function BalanceChart({ outlook, days }: { outlook: LicenseOutlook; days: number }): VNode {
+  const { course, projection } = outlook;
+  const [point, setPoint] = useState<number | undefined>(undefined);
+  const draw = useCallback(() => drawingOf(outlook, days), [outlook, days]);
+  const isProjected = point === course.length && projection !== null;
+  const shown = isProjected ? { ...projection, left: roundedAverage(projection.left) } : course.at(point ?? -1);
+  return (
+    <div class="chart">
+      <p class="readout" aria-live="polite">
+        <strong>
+          <Amount value={shown?.left} />
+        </strong>{" "}
+        {isProjected ? "projected for" : "left at"} <Time at={shown?.at ?? null} />
+      </p>
+      <Plot label="The balance against time" draw={draw} onPoint={setPoint} />
+      <ul class="legend">
+        <li>
+          <i class="stroke" />
+          Left, with grants
+        </li>
+        {projection && (
+          <li>
+            <i class={outlook.runsOutOn ? "stroke dashed warning" : "stroke dashed"} />
+            At the last week's rate
+          </li>
+        )}
+      </ul>
+    </div>
+  );
+}
+
+function drawingOf({ course, projection, timezone, runsOutOn }: LicenseOutlook, days: number): Drawing {
+  const points = projection ? [...course, projection] : course;
+  const times = points.map(({ at }) => Date.parse(at));
+  const amounts = points.map(({ left }) => (left === null ? null : Number(left)));
+  const latest = course.length - 1;
+  const horizon = (times[latest] ?? 0) + days * DAY_MS;
+  const line = { width: 2, points: { show: false } };
+  return {
+    data: [
+      times,
+      amounts.map((left, index) => (index <= latest ? left : null)),
+      amounts.map((left, index) => (index >= latest ? left : null)),
+    ],
+    series: [
+      { ...line, stroke: colour("series-1"), fill: colour("area") },
+      {
+        ...line,
+        stroke: colour(runsOutOn ? "warning-mark" : "muted"),
+        dash: [5, 5].map((px) => px * devicePixelRatio),
+      },
+    ],
+    scales: { x: { range: (_, first, last) => [first, Math.min(last, horizon)] }, y: FROM_ZERO },
+    tzDate: (at) => uPlot.tzDate(new Date(at), timezone),
+    xAxis: {
+      values: (_plot, splits, _axis, _space, stepMs) =>
+        splits.map((at) => formatDate(at, stepMs < DAY_MS ? "clock" : "shortDay", timezone)),
+    },
+  };
+}

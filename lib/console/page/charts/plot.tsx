@@ -1,0 +1,134 @@
+import type { VNode } from "preact";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import uPlot from "uplot";
+
+const HEIGHT = 220;
+const DARK = matchMedia("(prefers-color-scheme: dark)");
+const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
+const STEP_OF_KEY = new Map([
+  ["ArrowLeft", -1],
+  ["ArrowRight", 1],
+]);
+
+/** A canvas knows no CSS variables. */
+export function colour(name: string): string {
+  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+}
+
+export interface Drawing {
+  data: uPlot.AlignedData;
+  series: uPlot.Series[];
+  scales: uPlot.Scales;
+  xAxis: uPlot.Axis;
+  tzDate?: uPlot.Options["tzDate"];
+}
+
+interface PlotProps {
+  label: string;
+  /** It is drawn again when this function or the theme changes. */
+  draw(): Drawing;
+  /** Hears which point the pointer or the arrow keys are at. */
+  onPoint(index: number | undefined): void;
+}
+
+export function Plot({ label, draw, onPoint }: PlotProps): VNode {
+  const holder = useRef<HTMLDivElement>(null);
+  const plot = useRef<uPlot | undefined>(undefined);
+  const isDark = useIsDark();
+
+  // biome-ignore lint/correctness/useExhaustiveDependencies: the theme reaches the drawing through `colour`.
+  useLayoutEffect(() => {
+    const element = holder.current;
+    if (!element) return undefined;
+    const drawing = draw();
+    const drawn = new uPlot(optionsFor(drawing, element, onPoint), drawing.data, element);
+    const resizing = new ResizeObserver(() => drawn.setSize({ width: element.clientWidth, height: HEIGHT }));
+    resizing.observe(element);
+    plot.current = drawn;
+    return () => {
+      resizing.disconnect();
+      drawn.destroy();
+    };
+  }, [draw, isDark, onPoint]);
+
+  const keyed = useRef<number | undefined>(undefined);
+  const onKeyDown = (event: KeyboardEvent): void => {
+    const [step, drawn] = [STEP_OF_KEY.get(event.key), plot.current];
+    if (step === undefined || !drawn) return;
+    event.preventDefault();
+    const [xs] = drawn.data;
+    const start = step > 0 ? -1 : xs.length;
+    keyed.current = Math.max(0, Math.min(xs.length - 1, (keyed.current ?? start) + step));
+    drawn.setCursor({ left: drawn.valToPos(xs[keyed.current] ?? 0, "x"), top: 0 });
+    // Two points may share a moment, and the cursor would always find the first.
+    onPoint(keyed.current);
+  };
+  const onBlur = (): void => {
+    keyed.current = undefined;
+    plot.current?.setCursor({ left: -1, top: -1 });
+  };
+
+  return (
+    <div
+      ref={holder}
+      class="plot"
+      role="application"
+      aria-label={`${label}. The left and right arrow keys go through its figures.`}
+      // biome-ignore lint/a11y/noNoninteractiveTabindex: it takes the arrow keys.
+      tabIndex={0}
+      onKeyDown={onKeyDown}
+      onBlur={onBlur}
+    />
+  );
+}
+
+function optionsFor(
+  { series, scales, xAxis, tzDate }: Drawing,
+  element: HTMLElement,
+  onPoint: PlotProps["onPoint"],
+): uPlot.Options {
+  const axis: uPlot.Axis = {
+    stroke: colour("muted"),
+    font: `11px ${getComputedStyle(element).fontFamily}`,
+    ticks: { show: false },
+  };
+  const yAxis: uPlot.Axis = {
+    size: 48,
+    space: 36,
+    grid: { stroke: colour("line"), width: 1 },
+    values: (_, splits) => splits.map((split) => COMPACT.format(split)),
+  };
+  return {
+    width: element.clientWidth,
+    height: HEIGHT,
+    padding: [10, 18, 0, 0],
+    ms: 1,
+    ...(tzDate && { tzDate }),
+    scales,
+    series: [{}, ...series],
+    axes: [
+      { ...axis, size: 28, space: 64, grid: { show: false }, ...xAxis },
+      { ...axis, ...yAxis },
+    ],
+    legend: { show: false },
+    cursor: { y: false, drag: { x: false, y: false }, points: { show: false } },
+    hooks: { setCursor: [({ cursor }) => onPoint(cursor.idx ?? undefined)] },
+  };
+}
+
+function useIsDark(): boolean {
+  const [isDark, setDark] = useState(DARK.matches);
+  useEffect(() => {
+    const onChange = (): void => setDark(DARK.matches);
+    DARK.addEventListener("change", onChange);
+    return () => DARK.removeEventListener("change", onChange);
+  }, []);
+  return isDark;
+}
+
+const HEADROOM = 1.08;
+
+/** An axis of amounts that takes in 0. */
+export const FROM_ZERO: uPlot.Scale = {
+  range: (_, least, most) => [Math.min(0, least * HEADROOM), most > 0 ? most * HEADROOM : 1],
+};

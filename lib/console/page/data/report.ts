@@ -1,0 +1,48 @@
+import type { ApiClient } from "../../../contract/client.ts";
+import type { ReportRow } from "../../../contract/reports.ts";
+import { sortedByAmount } from "../../../present/order.ts";
+import { type ReportQuery, ReportReading, usedOf } from "../../../present/report-reading.ts";
+import { type Stack, StackSums } from "../charts/stacks.ts";
+import { type Reading, useReading } from "./reading.ts";
+
+export interface ReadReport {
+  reading: ReportReading;
+  /** Those with the most of the meter first. */
+  rows: ReportRow[];
+  /** Empty unless the report is by day or month. */
+  stacks: Stack[];
+}
+
+/** Usage with no token or no model has this name. */
+export const NONE = "(none)";
+
+/** What a row is of, apart from its day. */
+export function subjectOf(row: ReportRow, { by, license }: ReportQuery): string {
+  const names = by.filter((name) => name !== "day" && name !== "month");
+  const labels = names.map((name) => row[name] ?? NONE);
+  const namesLicense = license === undefined || names.length === 0;
+  return (namesLicense ? [row.license, ...labels] : labels).join(" · ");
+}
+
+export function useReport(query: ReportQuery, meter: string): Reading<ReadReport> {
+  return useReading(["report", query, meter], (api) => growingReport(api, query, meter));
+}
+
+/** The report so far, after each page. */
+async function* growingReport(api: ApiClient, query: ReportQuery, meter: string): AsyncGenerator<ReadReport> {
+  const reading = new ReportReading(api, query, undefined);
+  const amountOf = (row: ReportRow): string => usedOf(row, meter) ?? "0";
+  // A model is the same in every license, and a consumer or token is not.
+  const isByModelAlone = query.by.includes("nexus") && !query.by.includes("consumer") && !query.by.includes("token");
+  const sums = new StackSums();
+  let report: ReadReport | undefined;
+  for await (const { items } of reading.pages()) {
+    for (const row of items) {
+      const column = row.day ?? row.month;
+      if (column) sums.add(isByModelAlone ? (row.nexus ?? NONE) : subjectOf(row, query), column, amountOf(row));
+    }
+    if (!report || items.length > 0)
+      report = { reading, rows: sortedByAmount([...(report?.rows ?? []), ...items], amountOf), stacks: sums.largest() };
+    yield { ...report };
+  }
+}

@@ -1,0 +1,24 @@
+import { entryOf } from "../../base/collections.ts";
+
+// Dates as the page writes them.
+
+const DATE = { day: "numeric", month: "short", year: "numeric" } as const;
+const CLOCK = { hour: "2-digit", minute: "2-digit" } as const;
+
+const STYLES = {
+  moment: { ...DATE, ...CLOCK, timeZoneName: "short" },
+  day: DATE,
+  shortDay: { day: "numeric", month: "short" },
+  month: { month: "long", year: "numeric" },
+  shortMonth: { month: "short", year: "numeric" },
+  clock: CLOCK,
+} satisfies Record<string, Intl.DateTimeFormatOptions>;
+
+/** Making a format takes far longer than using one. */
+const formats = new Map<string, Intl.DateTimeFormat>();
+
+/** A day or month such as 2027-01-31 is on no zone's calendar, and needs none here. */
+export function formatDate(at: string | number, style: keyof typeof STYLES, timeZone = "UTC"): string {
+  const create = (): Intl.DateTimeFormat => new Intl.DateTimeFormat("en-GB", { ...STYLES[style], timeZone });
+  return entryOf(formats, `${style} ${timeZone}`, create).format(new Date(at));
+}

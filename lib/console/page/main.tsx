@@ -1,0 +1,27 @@
+import "./no-eval.ts";
+import "uplot/dist/uPlot.min.css";
+import "./styles/base.css";
+import "./styles/controls.css";
+import "./styles/panels.css";
+import "./styles/tables.css";
+import "./styles/charts.css";
+import { QueryClientProvider } from "@tanstack/preact-query";
+import { render } from "preact";
+import { LocationProvider } from "preact-iso/router";
+import { DialogHost } from "./actions/dialog.tsx";
+import { App } from "./app.tsx";
+import { readAgain, readings } from "./data/reading.ts";
+import { watchForSecret } from "./data/secret.ts";
+
+watchForSecret(readAgain);
+
+render(
+  <QueryClientProvider client={readings}>
+    <LocationProvider>
+      <DialogHost>
+        <App />
+      </DialogHost>
+    </LocationProvider>
+  </QueryClientProvider>,
+  document.body,
+);

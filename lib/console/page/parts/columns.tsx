@@ -1,0 +1,95 @@
+import { compareUtf8 } from "../../../base/collections.ts";
+import type { ReportRow } from "../../../contract/reports.ts";
+import type { LimitUse } from "../../../contract/views.ts";
+import type { Grouping } from "../../../model/usage/days.ts";
+import { sortedByAmount } from "../../../present/order.ts";
+import { limitName, limitSource, onlyCounts } from "../../../present/words.ts";
+import { NONE } from "../data/report.ts";
+import { formatDate } from "../format.ts";
+import type { Column } from "./table.tsx";
+import { Amount, Gauge, Nothing, Text, Time } from "./values.tsx";
+
+// Columns and orders that several tables have.
+
+type Order<T> = NonNullable<Column<T>["order"]>;
+
+export function byText<T>(textOf: (row: T) => string): Order<T> {
+  return { first: "ascending", sort: (rows) => rows.toSorted((a, b) => compareUtf8(textOf(a), textOf(b))) };
+}
+
+/** Largest first. */
+export function byNumber<T>(numberOf: (row: T) => number): Order<T> {
+  return { first: "descending", sort: (rows) => rows.toSorted((a, b) => numberOf(b) - numberOf(a) || 0) };
+}
+
+export function amountColumn<T>(title: string, amountOf: (row: T) => string | null | undefined): Column<T> {
+  return {
+    title,
+    kind: "number",
+    cell: (row) => <Amount value={amountOf(row)} />,
+    order: { first: "descending", sort: (rows) => sortedByAmount(rows, (row) => amountOf(row) ?? "0") },
+  };
+}
+
+export function timeColumn<T>(title: string, timeOf: (row: T) => string | null): Column<T> {
+  return { title, cell: (row) => <Time at={timeOf(row)} /> };
+}
+
+export const GROUPING_TITLES: Record<Grouping, string> = {
+  consumer: "Consumer",
+  token: "Token",
+  nexus: "Model",
+  day: "Day",
+  month: "Month",
+};
+
+export function groupingColumn(name: Grouping): Column<ReportRow> {
+  return {
+    title: GROUPING_TITLES[name],
+    cell(row) {
+      const label = row[name];
+      if (!label) return <span class="faint">{NONE}</span>;
+      return name === "day" || name === "month" ? (
+        <span class="unbroken">{formatDate(label, name)}</span>
+      ) : (
+        <Text>{label}</Text>
+      );
+    },
+    order: byText((row) => row[name] ?? ""),
+  };
+}
+
+/** For rows that are each about one limit, or none. */
+export function limitColumns<T extends { limit: LimitUse | undefined }>(): Column<T>[] {
+  return [
+    {
+      title: "Limit",
+      cell: ({ limit }) =>
+        limit ? (
+          <>
+            <Text>{limitName(limit)}</Text>
+            <small>
+              {limit.rule === "quota" ? "From " : "Rule for "}
+              <Text>{limitSource(limit)}</Text>
+            </small>
+          </>
+        ) : (
+          <span class="faint">No limit</span>
+        ),
+    },
+    { title: "Used", kind: "number", cell: ({ limit }) => limit && <Amount value={limit.used} /> },
+    {
+      title: "Max",
+      kind: "number",
+      cell: ({ limit }) => limit && (onlyCounts(limit) ? <Nothing /> : <Amount value={limit.limit} />),
+    },
+    {
+      title: "Use",
+      kind: "gauge",
+      cell: ({ limit }) =>
+        limit &&
+        (onlyCounts(limit) ? <span class="faint">Only counted</span> : <Gauge used={limit.used} limit={limit.limit} />),
+    },
+    { title: "Resets", cell: ({ limit }) => limit && <Time at={limit.resetsAt} /> },
+  ];
+}

@@ -1,0 +1,64 @@
+import type { VNode } from "preact";
+import type { OverviewRow } from "../../../contract/reports.ts";
+import { daysLeft } from "../../../present/overview.ts";
+import { counted } from "../../../present/words.ts";
+import { formatDate } from "../format.ts";
+import { Badge, BlockBadge, Nothing } from "./values.tsx";
+
+// How a license stands, by what the overview says of it.
+
+export const SOON_DAYS = 7;
+
+export function isHeldBack({ block }: OverviewRow): boolean {
+  return block !== null && block.action !== "monitor";
+}
+
+export function runsOutSoon(row: OverviewRow): boolean {
+  return !isHeldBack(row) && daysLeft(row) <= SOON_DAYS;
+}
+
+/** The most pressing first. */
+const CONCERNS: ((row: OverviewRow) => boolean)[] = [
+  ({ block }) => block?.action === "block",
+  isHeldBack,
+  ({ block }) => block !== null,
+  ({ runsOutOn }) => runsOutOn !== null,
+  ({ blocks }) => blocks.count > 0,
+  () => true,
+];
+
+/** How much of its quota a license has used; below 0 with no cap. */
+export function shareUsed({ quota: { used, limit } }: OverviewRow): number {
+  if (limit === null) return -1;
+  return limit === "0" ? 1 : Number(used) / Number(limit);
+}
+
+export function neediestFirst(rows: OverviewRow[]): OverviewRow[] {
+  return rows
+    .map((row) => ({
+      row,
+      concern: CONCERNS.findIndex((applies) => applies(row)),
+      days: daysLeft(row),
+      share: shareUsed(row),
+    }))
+    .sort((a, b) => a.concern - b.concern || a.days - b.days || b.share - a.share)
+    .map(({ row }) => row);
+}
+
+export function StandingBadge({ row }: { row: OverviewRow }): VNode {
+  if (row.block) return <BlockBadge block={row.block} />;
+  if (row.left === "0") return <Badge tone="warning">In overage</Badge>;
+  if (runsOutSoon(row)) return <Badge tone="warning">Running out</Badge>;
+  return <Badge tone="good">Active</Badge>;
+}
+
+export function runsOutOn({ left, runsOutOn }: OverviewRow): VNode | string {
+  if (runsOutOn === null) return <Nothing />;
+  return left === "0" ? "Spent" : formatDate(runsOutOn, "day");
+}
+
+/** Undefined if it is spent, or does not run out. */
+export function runsOutIn(row: OverviewRow): string | undefined {
+  if (row.runsOutOn === null || row.left === "0") return undefined;
+  return daysLeft(row) === 0 ? "today" : `in ${counted(daysLeft(row), "day")}`;
+}

@@ -1,0 +1,91 @@
+import { type ComponentChildren, createContext, type VNode } from "preact";
+import { useContext } from "preact/hooks";
+import type { Block } from "../../../model/blocks/block.ts";
+import { printable } from "../../../present/printable.ts";
+import { amount, percentOf } from "../../../present/words.ts";
+import { licenseAddress } from "../address.ts";
+import { formatDate } from "../format.ts";
+
+export type Tone = "good" | "warning" | "bad" | "plain";
+
+/** Anything that others wrote, such as an id or a note. It cannot reorder the words around it. */
+export function Text({ children }: { children: string }): VNode {
+  return <bdi>{printable(children)}</bdi>;
+}
+
+export function Nothing(): VNode {
+  return <span class="faint">–</span>;
+}
+
+export function Amount({ value }: { value: string | null | undefined }): VNode {
+  return value === null || value === undefined ? <Nothing /> : <span class="amount">{amount(value)}</span>;
+}
+
+/** The zone that times are shown in. */
+export const Zone = createContext("UTC");
+
+export function Time({ at }: { at: string | null }): VNode {
+  const zone = useContext(Zone);
+  if (at === null) return <Nothing />;
+  return (
+    <time dateTime={at} title={at}>
+      {formatDate(at, "moment", zone)}
+    </time>
+  );
+}
+
+export function LicenseLink({ id, name = id }: { id: string; name?: string | undefined }): VNode {
+  return (
+    <a href={licenseAddress(id)}>
+      <Text>{name}</Text>
+    </a>
+  );
+}
+
+export function Badge({ tone, children }: { tone: Tone; children: ComponentChildren }): VNode {
+  return <span class={`badge ${tone}`}>{children}</span>;
+}
+
+const ACTIONS = {
+  block: { word: "Blocked", tone: "bad" },
+  throttle: { word: "Throttled", tone: "warning" },
+  monitor: { word: "Monitored", tone: "plain" },
+} as const;
+
+export function BlockBadge({ block: { action, reason } }: { block: Block }): VNode {
+  return <Badge tone={ACTIONS[action].tone}>{`${ACTIONS[action].word} · ${reason}`}</Badge>;
+}
+
+/** Only for drawing, so a share may be a float. */
+export function Bar({ share, tone = "plain" }: { share: number; tone?: Tone }): VNode {
+  return (
+    <span class={`bar ${tone}`} aria-hidden="true">
+      <span style={{ width: `${Math.max(0, Math.min(1, share)) * 100}%` }} />
+    </span>
+  );
+}
+
+const NEARLY_FULL_PERCENT = 80;
+
+/** How much of a limit is used. A limit of 0 is full. */
+export function Gauge({ used, limit }: { used: string; limit: string }): VNode {
+  const percent = limit === "0" ? 100 : percentOf(used, limit);
+  const tone = percent >= 100 ? "bad" : percent >= NEARLY_FULL_PERCENT ? "warning" : "plain";
+  return (
+    <span class="gauge">
+      <Bar share={percent / 100} tone={tone} />
+      <span>{percent.toLocaleString("en-US")}%</span>
+    </span>
+  );
+}
+
+/** A part's share of a whole. */
+export function Share({ part, whole }: { part: string; whole: string }): VNode {
+  const share = Number(whole) > 0 ? Number(part) / Number(whole) : 0;
+  return (
+    <span class="gauge">
+      <Bar share={share} />
+      <span>{(share * 100).toFixed(1)}%</span>
+    </span>
+  );
+}

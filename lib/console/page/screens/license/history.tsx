@@ -1,0 +1,69 @@
+import type { VNode } from "preact";
+import type { HistoryEntry } from "../../../../model/commit/history.ts";
+import { historyLines } from "../../../../present/history-words.ts";
+import { counted } from "../../../../present/words.ts";
+import { growingList } from "../../data/lists.ts";
+import { useReading } from "../../data/reading.ts";
+import { timeColumn } from "../../parts/columns.tsx";
+import { Notice, Panel } from "../../parts/layout.tsx";
+import { Loaded } from "../../parts/states.tsx";
+import { type Column, Table } from "../../parts/table.tsx";
+import { Badge, Text, type Tone } from "../../parts/values.tsx";
+import type { LicenseProps } from "./outlook.ts";
+
+const MOST_ENTRIES = 1000;
+/** One edit of a catalog can change thousands of rules. */
+const MOST_LINES = 8;
+
+const KINDS: Record<HistoryEntry["type"], [string, Tone]> = {
+  "block-raised": ["Block", "bad"],
+  "block-changed": ["Block", "bad"],
+  "block-lifted": ["Lift", "good"],
+  warning: ["Warning", "warning"],
+  grant: ["Grant", "good"],
+  "grant-revoked": ["Revocation", "plain"],
+  adjustment: ["Adjustment", "plain"],
+  catalog: ["Catalog", "plain"],
+  erasure: ["Erasure", "plain"],
+};
+
+const COLUMNS: Column<HistoryEntry>[] = [
+  timeColumn("When", ({ at }) => at),
+  { title: "Kind", cell: ({ type }) => <Badge tone={KINDS[type][1]}>{KINDS[type][0]}</Badge> },
+  { title: "What", kind: "prose", cell: (entry) => <Lines lines={historyLines(entry)} /> },
+  { title: "By", cell: ({ by }) => <Text>{by}</Text> },
+  { title: "Why", cell: ({ why }) => <Text>{why}</Text> },
+];
+
+function Lines({ lines }: { lines: string[] }): VNode {
+  return (
+    <>
+      {lines.slice(0, MOST_LINES).map((line) => (
+        <div key={line}>
+          <Text>{line}</Text>
+        </div>
+      ))}
+      {lines.length > MOST_LINES && (
+        <small>and {counted(lines.length - MOST_LINES, "more line")}, which quota history prints</small>
+      )}
+    </>
+  );
+}
+
+export function History({ outlook: { license } }: LicenseProps): VNode {
+  const reading = useReading(["history", license], (api) =>
+    growingList(api.pages("history", { params: { id: license } }), MOST_ENTRIES),
+  );
+  return (
+    <Panel title="History" hint="The newest first.">
+      <Loaded reading={reading} what="the history">
+        {({ rows, isCut }) => (
+          <>
+            <Table label="History" rows={rows} columns={COLUMNS} empty="Nothing has happened yet." />
+            {isCut && <Notice tone="plain">There are older entries, which quota history --limit prints.</Notice>}
+          </>
+        )}
+      </Loaded>
+    </Panel>
+  );
+}

@@ -1,0 +1,116 @@
+import type { VNode } from "preact";
+import { useMemo } from "preact/hooks";
+import type { ReportRow } from "../../../../contract/reports.ts";
+import type { Grouping } from "../../../../model/usage/days.ts";
+import { describeScope, type Scope } from "../../../../model/usage/scope.ts";
+import type { DayRange } from "../../../../present/months.ts";
+import { BlockDialog } from "../../actions/block.tsx";
+import { Opener } from "../../actions/dialog.tsx";
+import { chosen, useAddress } from "../../address.ts";
+import { matching } from "../../data/lists.ts";
+import { NONE, type ReadReport, useReport } from "../../data/report.ts";
+import { amountColumn, groupingColumn } from "../../parts/columns.tsx";
+import { Search, Segments } from "../../parts/controls.tsx";
+import { Panel } from "../../parts/layout.tsx";
+import { Loaded } from "../../parts/states.tsx";
+import { type Column, Table } from "../../parts/table.tsx";
+import { Share, Text } from "../../parts/values.tsx";
+import type { LicenseProps } from "./outlook.ts";
+
+const LEVELS = [
+  ["consumer", "Consumers"],
+  ["token", "Tokens"],
+  ["nexus", "Models"],
+] as const;
+type Level = (typeof LEVELS)[number][0];
+
+const GROUPINGS: Record<Level, Grouping[]> = { consumer: ["consumer"], token: ["token", "consumer"], nexus: ["nexus"] };
+const AMOUNTS = [
+  amountColumn<ReportRow>("aToken", ({ used }) => used.aToken),
+  amountColumn<ReportRow>("Requests", ({ used }) => used.requests),
+];
+const PAGE_ROWS = 15;
+
+export function TopUsers({ outlook, range }: LicenseProps & { range: DayRange }): VNode {
+  const { query, change, withChanges } = useAddress();
+  const level = chosen(LEVELS, query.top);
+  const consumer = level === "token" ? query.consumer : undefined;
+  const reading = useReport({ license: outlook.license, ...range, by: GROUPINGS[level] }, "aToken");
+  const hint = consumer && (
+    <>
+      Only the tokens of <Text>{consumer}</Text>. <a href={withChanges({ consumer: undefined })}>Show all</a>
+    </>
+  );
+  const tools = (
+    <>
+      <Search label="Search these" />
+      <Segments
+        label="Who"
+        choices={LEVELS}
+        value={level}
+        onChoose={(top) => change({ top, consumer: undefined, search: undefined })}
+      />
+    </>
+  );
+  return (
+    <Panel title="Who used most" hint={hint} tools={tools}>
+      <Loaded reading={reading} what="who used most">
+        {(report) => <Users report={report} level={level} consumer={consumer} zone={outlook.timezone} />}
+      </Loaded>
+    </Panel>
+  );
+}
+
+function Users({
+  report,
+  level,
+  consumer,
+  zone,
+}: {
+  report: ReadReport;
+  level: Level;
+  consumer: string | undefined;
+  zone: string;
+}): VNode {
+  const { query, withChanges } = useAddress();
+  const rows = useMemo(() => {
+    const own = consumer === undefined ? report.rows : report.rows.filter((row) => row.consumer === consumer);
+    return matching(own, query.search, (row) => row[level] ?? NONE);
+  }, [report.rows, consumer, level, query.search]);
+  const total = report.reading.total.get("aToken")?.toFixed() ?? "0";
+  const consumerColumn: Column<ReportRow> = {
+    title: "Consumer",
+    cell: ({ consumer: id }) =>
+      id && (
+        <a href={withChanges({ top: "token", consumer: id, search: undefined })} title="Show its tokens">
+          <Text>{id}</Text>
+        </a>
+      ),
+  };
+  const columns: Column<ReportRow>[] = [
+    ...GROUPINGS[level].map((name) =>
+      name === "consumer" ? consumerColumn : { ...groupingColumn(name), order: undefined },
+    ),
+    {
+      title: "Share of the license",
+      kind: "gauge",
+      cell: ({ used }) => <Share part={used.aToken ?? "0"} whole={total} />,
+    },
+    ...AMOUNTS,
+    {
+      title: "Actions",
+      kind: "buttons",
+      cell: (row) => row[level] && <BlockButton scope={{ license: row.license, [level]: row[level] }} zone={zone} />,
+    },
+  ];
+  const empty = report.rows.length === 0 ? "No usage in these days." : "None of them matches.";
+  return <Table label="Who used most" rows={rows} columns={columns} pageSize={PAGE_ROWS} empty={empty} />;
+}
+
+function BlockButton({ scope, zone }: { scope: Scope; zone: string }): VNode {
+  return (
+    <Opener dialog={<BlockDialog scope={scope} zone={zone} />} label={`Block ${describeScope(scope)}`}>
+      Block…
+    </Opener>
+  );
+}

@@ -1,0 +1,86 @@
+import type { VNode } from "preact";
+import { DAY_MS } from "../../../../base/time.ts";
+import { MOST_DAYS_OF_BALANCE } from "../../../../contract/reports.ts";
+import type { DayRange } from "../../../../present/months.ts";
+import type { ReportQuery } from "../../../../present/report-reading.ts";
+import { chosen, useAddress } from "../../address.ts";
+import { BalanceChart } from "../../charts/balance-chart.tsx";
+import { StackedChart } from "../../charts/stacked-chart.tsx";
+import { useReport } from "../../data/report.ts";
+import { Segments } from "../../parts/controls.tsx";
+import { Panel } from "../../parts/layout.tsx";
+import { Empty, Loaded, ReportNotices } from "../../parts/states.tsx";
+import { type LicenseProps, useOutlook } from "./outlook.ts";
+import { RangePicker, useRange } from "./range.tsx";
+import { TopUsers } from "./top-users.tsx";
+
+const STACKINGS = [
+  ["nexus", "By model"],
+  ["consumer", "By consumer"],
+] as const;
+
+/** With more, a day's bar would be thinner than a pixel. */
+const MOST_DAYS_DRAWN = 370;
+
+export function Usage({ outlook }: LicenseProps): VNode {
+  const range = useRange(outlook.today);
+  return (
+    <>
+      <div class="tools range">
+        <RangePicker today={outlook.today} />
+      </div>
+      <div class="halves">
+        <Balance outlook={outlook} range={range} />
+        <UsageOverTime outlook={outlook} range={range} />
+      </div>
+      <TopUsers outlook={outlook} range={range} />
+    </>
+  );
+}
+
+/** It runs from the range's first day up to now, where the projection starts. */
+function Balance({ outlook: { license, today }, range }: LicenseProps & { range: DayRange }): VNode {
+  const daysSinceFirst = (Date.parse(today) - Date.parse(range.from)) / DAY_MS + 1;
+  const days = Math.max(1, Math.min(daysSinceFirst, MOST_DAYS_OF_BALANCE));
+  const reading = useOutlook(license, days);
+  return (
+    <Panel title="Balance">
+      <Loaded reading={reading} what="the balance">
+        {(outlook) =>
+          outlook.course.some(({ left }) => left !== null) ? (
+            <BalanceChart outlook={outlook} days={days} />
+          ) : (
+            <Empty>No quota with a cap was active in these days, so there is no balance to draw.</Empty>
+          )
+        }
+      </Loaded>
+    </Panel>
+  );
+}
+
+function UsageOverTime({ outlook: { license }, range }: LicenseProps & { range: DayRange }): VNode {
+  const { query, change } = useAddress();
+  const stacking = chosen(STACKINGS, query.stack);
+  const step = Date.parse(range.until) - Date.parse(range.from) > MOST_DAYS_DRAWN * DAY_MS ? "month" : "day";
+  const asked: ReportQuery = { license, ...range, by: [stacking, step] };
+  const reading = useReport(asked, "aToken");
+  const tools = (
+    <Segments label="Stacked" choices={STACKINGS} value={stacking} onChoose={(stack) => change({ stack })} />
+  );
+  return (
+    <Panel title={`Usage by ${step}`} tools={tools}>
+      <Loaded reading={reading} what="the usage">
+        {(report) => (
+          <>
+            <ReportNotices report={report} />
+            {report.rows.length > 0 ? (
+              <StackedChart report={report} meter="aToken" />
+            ) : (
+              <Empty>No usage in these days. Try a longer range.</Empty>
+            )}
+          </>
+        )}
+      </Loaded>
+    </Panel>
+  );
+}

@@ -1,0 +1,159 @@
+import type { VNode } from "preact";
+import { useMemo } from "preact/hooks";
+import type { OverviewRow } from "../../../contract/reports.ts";
+import { labelPairs } from "../../../present/naming.ts";
+import { daysLeft, overviewRecords, roundedAverage } from "../../../present/overview.ts";
+import { atLeast } from "../../../present/words.ts";
+import { licenseAddress, useAddress } from "../address.ts";
+import { downloadCsv } from "../data/download.ts";
+import { growingList, type List, matching } from "../data/lists.ts";
+import { useReading } from "../data/reading.ts";
+import { amountColumn, byNumber, byText } from "../parts/columns.tsx";
+import { CsvButton, Search } from "../parts/controls.tsx";
+import { Figure, Heading } from "../parts/layout.tsx";
+import {
+  isHeldBack,
+  neediestFirst,
+  runsOutIn,
+  runsOutOn,
+  runsOutSoon,
+  SOON_DAYS,
+  StandingBadge,
+  shareUsed,
+} from "../parts/standing.tsx";
+import { LeftOutNotices, Loaded } from "../parts/states.tsx";
+import { type Column, Table } from "../parts/table.tsx";
+import { Gauge, LicenseLink, Nothing, Text, type Tone } from "../parts/values.tsx";
+
+interface Filter {
+  name: string | undefined;
+  label: string;
+  tone: Tone;
+  keeps(row: OverviewRow): boolean;
+}
+
+const ALL: Filter = { name: undefined, label: "All licenses", tone: "plain", keeps: () => true };
+const FILTERS: Filter[] = [
+  ALL,
+  { name: "blocked", label: "Blocked or throttled", tone: "bad", keeps: isHeldBack },
+  { name: "running-out", label: `Spent within ${SOON_DAYS} days`, tone: "warning", keeps: runsOutSoon },
+  { name: "with-blocks", label: "With any block", tone: "plain", keeps: ({ blocks }) => blocks.count > 0 },
+];
+
+const COLUMNS: Column<OverviewRow>[] = [
+  {
+    title: "License",
+    cell: (row) => (
+      <>
+        <LicenseLink id={row.license} name={row.name} />
+        <small>
+          <Text>{[...(row.name ? [row.license] : []), ...labelPairs(row)].join(" · ")}</Text>
+        </small>
+      </>
+    ),
+    order: byText(({ license, name = license }) => name.toLowerCase()),
+  },
+  { title: "State", cell: (row) => <StandingBadge row={row} /> },
+  {
+    title: "Quota",
+    kind: "gauge",
+    cell: ({ quota: { used, limit, from } }) =>
+      limit === null ? (
+        <span class="faint">{from === null ? "No active quota" : "No cap"}</span>
+      ) : (
+        <Gauge used={used} limit={limit} />
+      ),
+    order: byNumber(shareUsed),
+  },
+  amountColumn("Used", ({ quota }) => quota.used),
+  amountColumn("Left", ({ left }) => left),
+  amountColumn("A day", ({ dailyAverage }) => dailyAverage && roundedAverage(dailyAverage)),
+  {
+    title: "Runs out",
+    cell: (row) => (
+      <>
+        <span class="unbroken">{runsOutOn(row)}</span>
+        <small>{runsOutIn(row)}</small>
+      </>
+    ),
+    order: { ...byNumber((row) => -daysLeft(row)), first: "ascending" },
+  },
+  {
+    title: "Blocks",
+    kind: "number",
+    cell: ({ license, blocks }) =>
+      blocks.count > 0 ? <a href={licenseAddress(license, { view: "blocks" })}>{atLeast(blocks)}</a> : <Nothing />,
+    order: byNumber(({ blocks }) => blocks.count),
+  },
+];
+
+export function Licenses(): VNode {
+  const { query } = useAddress();
+  const reading = useReading(["overview"], (api) => growingList(api.pages("overview")));
+  const all = reading.progress?.value.rows;
+  const filter = FILTERS.find(({ name }) => name === query.show) ?? ALL;
+  const inOrder = useMemo(() => neediestFirst(all ?? []), [all]);
+  const rows = useMemo(
+    () => matching(inOrder.filter(filter.keeps), query.search, textOf),
+    [inOrder, filter, query.search],
+  );
+  const download = (): Promise<void> => {
+    const [header = [], ...records] = overviewRecords(rows);
+    return downloadCsv("licenses.csv", header, records, (record) => record);
+  };
+  const tools = (
+    <>
+      <Search label="Search names, ids and labels" />
+      <CsvButton download={reading.progress?.isWhole ? download : undefined} />
+    </>
+  );
+  return (
+    <>
+      <Heading title="Licenses" tools={tools}>
+        In aToken, for each license's active period. Those that need attention come first.
+      </Heading>
+      <Loaded reading={reading} what="the licenses">
+        {(list) => (
+          <>
+            <LeftOutNotices unreadable={list.unreadable} />
+            <Filters list={list} chosen={filter} />
+            <div class="panel">
+              <Table
+                label="Licenses"
+                rows={rows}
+                columns={COLUMNS}
+                empty={
+                  list.rows.length === 0
+                    ? "There are no licenses yet. Add some with quota apply."
+                    : "No license matches. Try other words, or all licenses."
+                }
+              />
+            </div>
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+function textOf(row: OverviewRow): string {
+  return [row.license, row.name, ...labelPairs(row)].join("\n");
+}
+
+function Filters({ list, chosen }: { list: List<OverviewRow>; chosen: Filter }): VNode {
+  const { withChanges } = useAddress();
+  return (
+    <nav class="figures" aria-label="Which licenses">
+      {FILTERS.map((filter) => {
+        const count = list.rows.filter(filter.keeps).length;
+        return (
+          <a key={filter.label} href={withChanges({ show: filter.name })} aria-current={filter === chosen}>
+            <Figure label={filter.label} tone={count > 0 ? filter.tone : "plain"}>
+              {count.toLocaleString("en-US")}
+            </Figure>
+          </a>
+        );
+      })}
+    </nav>
+  );
+}
