@@ -1,6 +1,8 @@
+import Big from "big.js";
 import { entryOf } from "../../base/collections.ts";
+import { roundedAverage } from "../../present/overview.ts";
 
-// Dates as the page writes them.
+// Dates and estimates as the page writes them.
 
 const DATE = { day: "numeric", month: "short", year: "numeric" } as const;
 const CLOCK = { hour: "2-digit", minute: "2-digit" } as const;
@@ -21,4 +23,12 @@ const formats = new Map<string, Intl.DateTimeFormat>();
 export function formatDate(at: string | number, style: keyof typeof STYLES, timeZone = "UTC"): string {
   const create = (): Intl.DateTimeFormat => new Intl.DateTimeFormat("en-GB", { ...STYLES[style], timeZone });
   return entryOf(formats, `${style} ${timeZone}`, create).format(new Date(at));
+}
+
+const WHOLE_FROM = 1000;
+
+/** An average or a projection. The fraction of a large one is noise. */
+export function estimate(exact: string): string {
+  const amount = new Big(exact);
+  return amount.abs().lt(WHOLE_FROM) ? roundedAverage(exact) : amount.round().toFixed();
 }

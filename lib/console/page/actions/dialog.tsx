@@ -145,7 +145,7 @@ function Done({ outcome: { sentence, caveat }, close }: { outcome: Outcome; clos
   useEffect(() => button.current?.focus(), []);
   return (
     <div>
-      <div class="notice good" role="status">
+      <div class={caveat ? "notice plain" : "notice good"} role="status">
         <Text>{sentence}</Text>
       </div>
       <Notices tone="warning" sentences={caveat ? [caveat] : []} />

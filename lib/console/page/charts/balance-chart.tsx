@@ -3,8 +3,7 @@ import { useCallback, useState } from "preact/hooks";
 import uPlot from "uplot";
 import { DAY_MS } from "../../../base/time.ts";
 import type { LicenseOutlook } from "../../../contract/reports.ts";
-import { roundedAverage } from "../../../present/overview.ts";
-import { formatDate } from "../format.ts";
+import { estimate, formatDate } from "../format.ts";
 import { Amount, Time } from "../parts/values.tsx";
 import { colour, type Drawing, FROM_ZERO, Plot } from "./plot.tsx";
 
@@ -14,7 +13,9 @@ export function BalanceChart({ outlook, days }: { outlook: LicenseOutlook; days:
   const [point, setPoint] = useState<number | undefined>(undefined);
   const draw = useCallback(() => drawingOf(outlook, days), [outlook, days]);
   const isProjected = point === course.length && projection !== null;
-  const shown = isProjected ? { ...projection, left: roundedAverage(projection.left) } : course.at(point ?? -1);
+  const shown = isProjected
+    ? { ...projection, left: estimate(projection.left) }
+    : course.slice(0, (point ?? course.length) + 1).findLast(({ left }) => left !== null);
   return (
     <div class="chart">
       <p class="readout" aria-live="polite">
@@ -24,7 +25,7 @@ export function BalanceChart({ outlook, days }: { outlook: LicenseOutlook; days:
         {isProjected ? "projected for" : "left at"} <Time at={shown?.at ?? null} />
       </p>
       <Plot label="The balance against time" draw={draw} onPoint={setPoint} />
-      <ul class="legend">
+      <ul class="legend brief">
         <li>
           <i class="stroke" />
           Left, with grants

@@ -36,7 +36,7 @@ export function Plot({ label, draw, onPoint }: PlotProps): VNode {
   const plot = useRef<uPlot | undefined>(undefined);
   const isDark = useIsDark();
 
-  // biome-ignore lint/correctness/useExhaustiveDependencies: the theme reaches the drawing through `colour`.
+  // The theme reaches the drawing through `colour`.
   useLayoutEffect(() => {
     const element = holder.current;
     if (!element) return undefined;

@@ -10,7 +10,7 @@ import { Amount, Text } from "../parts/values.tsx";
 import { colour, type Drawing, FROM_ZERO, Plot } from "./plot.tsx";
 import type { Stack } from "./stacks.ts";
 
-const colourName = ({ isRest }: Stack, index: number): string => (isRest ? "series-rest" : `series-${index + 1}`);
+const colourName = (index: number): string => `series-${index + 1}`;
 
 /** A report by day or month, as stacked bars. The legend gives exact amounts: of one bar, or else of them all. */
 export function StackedChart({ report: { reading, stacks }, meter }: { report: ReadReport; meter: string }): VNode {
@@ -38,8 +38,8 @@ export function StackedChart({ report: { reading, stacks }, meter }: { report: R
       <Plot label={`Usage by ${isByMonth ? "month" : "day"}`} draw={draw} onPoint={setPoint} />
       <ul class="legend">
         {stacks.map((stack, index) => (
-          <li key={colourName(stack, index)} title={stack.name}>
-            <i style={{ background: `var(--${colourName(stack, index)})` }} />
+          <li key={colourName(index)} title={stack.name}>
+            <i style={{ background: `var(--${colourName(index)})` }} />
             <Text>{stack.name}</Text>
             <Amount value={amountOf(stack).toFixed()} />
           </li>
@@ -60,7 +60,7 @@ function columnsOf({ from, until, by }: ReportQuery): string[] {
 function drawingOf(stacks: Stack[], columns: string[], isByMonth: boolean): Drawing {
   const reached = columns.map((column) => ({ column, above: 0, below: 0 }));
   const layers = stacks.map((stack, index) => ({
-    fill: colour(colourName(stack, index)),
+    fill: colour(colourName(index)),
     ends: reached.map((bar) => {
       const amount = stack.amounts.get(bar.column)?.toNumber() ?? 0;
       if (amount === 0) return null;

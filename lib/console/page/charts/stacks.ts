@@ -6,16 +6,15 @@ import { counted } from "../../../present/words.ts";
 /** One colour of a stacked chart. */
 export interface Stack {
   name: string;
-  isRest: boolean;
   total: Big;
   /** By day or month. */
   amounts: Map<string, Big>;
 }
 
-/** As many as there are colours that can be told apart. */
+/** As many as there are colours that can be told apart. One more, a grey, is for the rest. */
 const MOST_NAMED = 6;
 
-const emptyStack = (name: string, isRest = false): Stack => ({ name, isRest, total: new Big(0), amounts: new Map() });
+const emptyStack = (name: string): Stack => ({ name, total: new Big(0), amounts: new Map() });
 
 function addTo(stack: Stack, column: string, amount: Big): void {
   stack.total = stack.total.plus(amount);
@@ -40,9 +39,11 @@ export class StackSums {
   /** The largest, and then the rest as one. Later rows do not change what this gives. */
   largest(): Stack[] {
     const stacks = sortedByAmount([...this.byName.values()], ({ total }) => total.toFixed());
-    const named = stacks.slice(0, MOST_NAMED).map((stack) => ({ ...stack, amounts: new Map(stack.amounts) }));
+    // A rest of one may as well have its name.
+    const count = stacks.length === MOST_NAMED + 1 ? stacks.length : MOST_NAMED;
+    const named = stacks.slice(0, count).map((stack) => ({ ...stack, amounts: new Map(stack.amounts) }));
     if (stacks.length === named.length) return named;
-    const rest = emptyStack(counted(stacks.length - named.length, "other"), true);
+    const rest = emptyStack(counted(stacks.length - named.length, "other"));
     for (const [column, amount] of this.all.amounts) {
       addTo(
         rest,

@@ -67,7 +67,9 @@ export function limitColumns<T extends { limit: LimitUse | undefined }>(): Colum
       cell: ({ limit }) =>
         limit ? (
           <>
-            <Text>{limitName(limit)}</Text>
+            <span class="unbroken">
+              <Text>{limitName(limit)}</Text>
+            </span>
             <small>
               {limit.rule === "quota" ? "From " : "Rule for "}
               <Text>{limitSource(limit)}</Text>

@@ -98,7 +98,11 @@ export function Field({ label, hint, onValue, type, ...input }: FieldProps): VNo
   return (
     <div class="field">
       <label for={id}>{label}</label>
-      <input {...attributes} {...(type && { type })} onInput={({ currentTarget }) => onValue(currentTarget.value)} />
+      <input
+        {...attributes}
+        {...(type ? { type } : { type: "text" as const })}
+        onInput={({ currentTarget }) => onValue(currentTarget.value)}
+      />
       {hint && (
         <span class="hint" id={`${id}-hint`}>
           {hint}

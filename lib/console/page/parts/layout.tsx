@@ -55,7 +55,7 @@ export function Figure({ label, tone = "plain", note, children }: FigureProps): 
     <div class={`figure ${tone}`}>
       <span class="label">{label}</span>
       <strong>{children}</strong>
-      {note && <span class="hint">{note}</span>}
+      {note && <div class="hint">{note}</div>}
     </div>
   );
 }

@@ -14,7 +14,7 @@ export function isHeldBack({ block }: OverviewRow): boolean {
 }
 
 export function runsOutSoon(row: OverviewRow): boolean {
-  return !isHeldBack(row) && daysLeft(row) <= SOON_DAYS;
+  return row.left !== "0" && daysLeft(row) <= SOON_DAYS;
 }
 
 /** The most pressing first. */

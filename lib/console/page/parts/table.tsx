@@ -38,7 +38,7 @@ export function Table<T>({
   const table = useRef<HTMLTableElement>(null);
   const sortedBy = columns.find(({ title, order }) => order && title === query.sort);
   const isReversed = query.reverse !== undefined;
-  // biome-ignore lint/correctness/useExhaustiveDependencies: columns may be made anew each time, and a title names its order.
+  // Columns may be made anew each time, and a title names its order.
   const sorted = useMemo(() => {
     const inOrder = sortedBy?.order?.sort(rows);
     return (isReversed ? inOrder?.toReversed() : inOrder) ?? rows;

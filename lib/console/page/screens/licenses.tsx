@@ -2,12 +2,13 @@ import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import type { OverviewRow } from "../../../contract/reports.ts";
 import { labelPairs } from "../../../present/naming.ts";
-import { daysLeft, overviewRecords, roundedAverage } from "../../../present/overview.ts";
+import { daysLeft, overviewRecords } from "../../../present/overview.ts";
 import { atLeast } from "../../../present/words.ts";
 import { licenseAddress, useAddress } from "../address.ts";
 import { downloadCsv } from "../data/download.ts";
 import { growingList, type List, matching } from "../data/lists.ts";
 import { useReading } from "../data/reading.ts";
+import { estimate } from "../format.ts";
 import { amountColumn, byNumber, byText } from "../parts/columns.tsx";
 import { CsvButton, Search } from "../parts/controls.tsx";
 import { Figure, Heading } from "../parts/layout.tsx";
@@ -36,7 +37,7 @@ const ALL: Filter = { name: undefined, label: "All licenses", tone: "plain", kee
 const FILTERS: Filter[] = [
   ALL,
   { name: "blocked", label: "Blocked or throttled", tone: "bad", keeps: isHeldBack },
-  { name: "running-out", label: `Spent within ${SOON_DAYS} days`, tone: "warning", keeps: runsOutSoon },
+  { name: "running-out", label: `Run out within ${SOON_DAYS} days`, tone: "warning", keeps: runsOutSoon },
   { name: "with-blocks", label: "With any block", tone: "plain", keeps: ({ blocks }) => blocks.count > 0 },
 ];
 
@@ -67,7 +68,7 @@ const COLUMNS: Column<OverviewRow>[] = [
   },
   amountColumn("Used", ({ quota }) => quota.used),
   amountColumn("Left", ({ left }) => left),
-  amountColumn("A day", ({ dailyAverage }) => dailyAverage && roundedAverage(dailyAverage)),
+  amountColumn("A day", ({ dailyAverage }) => dailyAverage && estimate(dailyAverage)),
   {
     title: "Runs out",
     cell: (row) => (

@@ -127,7 +127,13 @@ function Answer({ asked: { client, token, nexus, fields } }: { asked: Query }): 
 }
 
 function Scopes({ explanation: { license, quota, scopes, groups = {}, token } }: { explanation: Explanation }): VNode {
-  const rows = scopes.flatMap((scope): Row[] => {
+  const unbound = scopes.filter(
+    ({ block, limits, middleware }) => !block && limits.length === 0 && middleware !== "undelivered",
+  );
+  const blockedFirst = scopes
+    .filter((scope) => !unbound.includes(scope))
+    .sort((a, b) => Number(!a.block) - Number(!b.block));
+  const rows = blockedFirst.flatMap((scope): Row[] => {
     const [first, ...others] = scope.limits;
     return [{ head: scope, limit: first }, ...others.map((limit) => ({ head: undefined, limit }))];
   });
@@ -144,13 +150,22 @@ function Scopes({ explanation: { license, quota, scopes, groups = {}, token } }:
     </>
   );
   const remarks = [
-    ...Object.entries(groups).map(([name, patterns]) => describeGroup(name, patterns)),
     ...(token ? [`TMS: ${describeToken(token)}`] : []),
+    ...(unbound.length > 0
+      ? [`No limit and no block: ${unbound.map(({ scope }) => describeScope(scope)).join("; ")}.`]
+      : []),
+    ...Object.entries(groups).map(([name, patterns]) => describeGroup(name, patterns)),
   ];
   return (
     <Panel title="Scopes" hint={hint}>
-      <Table label="Scopes" rows={rows} columns={COLUMNS} empty="The call is in no scope." />
-      <Notices tone="plain" sentences={remarks} />
+      <Table label="Scopes" rows={rows} columns={COLUMNS} empty="No limit or block applies to this call." />
+      <ul class="remarks">
+        {remarks.map((remark) => (
+          <li key={remark}>
+            <Text>{remark}</Text>
+          </li>
+        ))}
+      </ul>
     </Panel>
   );
 }

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import type { HistoryEntry } from "../../../../model/commit/history.ts";
 import { historyLines } from "../../../../present/history-words.ts";
-import { counted } from "../../../../present/words.ts";
+import { blockDetail, counted } from "../../../../present/words.ts";
 import { growingList } from "../../data/lists.ts";
 import { useReading } from "../../data/reading.ts";
 import { timeColumn } from "../../parts/columns.tsx";
@@ -30,7 +30,20 @@ const KINDS: Record<HistoryEntry["type"], [string, Tone]> = {
 const COLUMNS: Column<HistoryEntry>[] = [
   timeColumn("When", ({ at }) => at),
   { title: "Kind", cell: ({ type }) => <Badge tone={KINDS[type][1]}>{KINDS[type][0]}</Badge> },
-  { title: "What", kind: "prose", cell: (entry) => <Lines lines={historyLines(entry)} /> },
+  {
+    title: "What",
+    kind: "prose",
+    cell: (entry) => (
+      <>
+        <Lines lines={historyLines(entry)} />
+        {"block" in entry && (
+          <small>
+            <Text>{blockDetail(entry.block)}</Text>
+          </small>
+        )}
+      </>
+    ),
+  },
   { title: "By", cell: ({ by }) => <Text>{by}</Text> },
   { title: "Why", cell: ({ why }) => <Text>{why}</Text> },
 ];

@@ -1,7 +1,6 @@
 import type { VNode } from "preact";
 import { balanceFacts } from "../../../../present/balance-words.ts";
-import { roundedAverage } from "../../../../present/overview.ts";
-import { amount } from "../../../../present/words.ts";
+import { estimate } from "../../format.ts";
 import { Figure } from "../../parts/layout.tsx";
 import { runsOutIn, runsOutOn, runsOutSoon } from "../../parts/standing.tsx";
 import { Amount, Gauge, Time } from "../../parts/values.tsx";
@@ -11,29 +10,37 @@ import type { LicenseProps } from "./outlook.ts";
 export function QuotaFigures({ outlook }: LicenseProps): VNode {
   const { quota, left, dailyAverage } = outlook;
   const hasQuota = quota.until !== null;
-  const sources = balanceFacts(quota).join("; ") || (quota.limit && `of ${amount(quota.limit)}`);
+  const facts = balanceFacts(quota).map((fact) => <div key={fact}>{fact}</div>);
   const runsOut = runsOutIn(outlook);
   const end = hasQuota && (
     <>
-      {runsOut ? `${runsOut}; the` : "The"} period ends <Time at={quota.until} />
+      {runsOut && <div>That is {runsOut}</div>}
+      Period ends <Time at={quota.until} />
     </>
   );
   return (
     <div class="figures">
       <Figure
         label={hasQuota ? "aToken used this period" : "aToken used outside any quota"}
-        note={quota.limit !== null && <Gauge used={quota.used} limit={quota.limit} />}
+        note={
+          quota.limit !== null && (
+            <>
+              <Gauge used={quota.used} limit={quota.limit} />
+              of <Amount value={quota.limit} />
+            </>
+          )
+        }
       >
         <Amount value={quota.used} />
       </Figure>
-      <Figure label="Left" tone={left === "0" ? "bad" : "plain"} note={sources}>
+      <Figure label="Left" tone={left === "0" ? "bad" : "plain"} note={facts}>
         {left === null ? hasQuota ? "No cap" : "No active quota" : <Amount value={left} />}
       </Figure>
       <Figure
         label="A day"
         note={dailyAverage === null ? "No whole day has been kept yet" : "Average of the last seven whole days"}
       >
-        <Amount value={dailyAverage && roundedAverage(dailyAverage)} />
+        <Amount value={dailyAverage && estimate(dailyAverage)} />
       </Figure>
       <Figure label="Runs out" tone={runsOutSoon(outlook) ? "warning" : "plain"} note={end}>
         {left !== null && outlook.runsOutOn === null ? "Not this period" : runsOutOn(outlook)}
