@@ -4,6 +4,7 @@ import { defineConfig } from "vitest/config";
 /** Whole files that `npm test` leaves to `npm run test:slow`. Single tests are left by the tag `slow`. */
 const SLOW_FILES = [
   "test/process/*.test.ts",
+  "test/browser/*.test.ts",
   "test/faults/{simulation,flood}.test.ts",
   "test/faults/reservations/*.test.ts",
   "test/broker/canary.test.ts",

@@ -4,6 +4,7 @@ import { PUBLIC_KEY_ID, startDynamoDbLocal } from "../../lib/local/dynamodb-loca
 import { monthlyBill } from "./bill.ts";
 import { coldStart } from "./cold.ts";
 import { backfill, scaling, startUp } from "./commands.ts";
+import { consoleViews } from "./console.ts";
 import { changedPlan, groupUnits, longContract } from "./contracts.ts";
 import { wholeHour } from "./cycles.ts";
 import { latency, renewal } from "./live.ts";
@@ -40,6 +41,7 @@ const BENCHMARKS = {
   "steady-hour": wholeHour,
   report: monthReport,
   licenses: overview,
+  console: consoleViews,
   "latency-hot": latency(WORKLOADS.hot),
   "latency-mixed": latency(WORKLOADS.mixed),
   plan: changedPlan,

@@ -17,6 +17,7 @@ for source in "$scratch"/*.tgz "git+file://$project"; do
   examples=node_modules/quota-from-queue/docs/examples
   npx quota simulate "$examples/catalog.yaml" "$examples/events.jsonl" > story.txt
   grep -q "token t-1 is BLOCKED" story.txt
+  "$project/node_modules/.bin/tsx" "$project/test/packaged/console.ts"
   cat > use.ts <<'TS'
 import { Gate, type Verdict } from "quota-from-queue/gate";
 const verdict: Verdict = new Gate().check({ client: "c" });
@@ -28,5 +29,5 @@ TS
   node use.js
   "$project/node_modules/.bin/esbuild" use.js --bundle --platform=node --log-level=error --outfile=bundle.js
   if grep -qE "node_modules/@(aws|smithy)" bundle.js; then echo "Gate pulls in AWS code." && exit 1; fi
-  echo "Installed from $source: simulate runs, and Gate imports with its types and no AWS code."
+  echo "Installed from $source: simulate runs, the console opens, and Gate imports with its types and no AWS code."
 done

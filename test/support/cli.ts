@@ -32,11 +32,11 @@ async function quotaServer([command, ...args], env) {
   const closed = once(child, "close");
   const [deliveries, logs] = [[], []];
   createInterface(child.stderr).on("line", (line) => logs.push(line));
-  const url = await new Promise((resolve, reject) => {
+  const { url, console: consoleAddress } = await new Promise((resolve, reject) => {
     closed.then(() => reject(new Error(logs.join("\n"))));
     createInterface(child.stdout).on("line", (line) => {
       const value = JSON.parse(line);
-      if (value.url) resolve(value.url);
+      if (value.url) resolve(value);
       else if (value.receiver) deliveries.push(value);
       else logs.push(line);
     });
@@ -46,5 +46,5 @@ async function quotaServer([command, ...args], env) {
     const [code] = await closed;
     return code;
   };
-  return { url, deliveries, logs, stop };
+  return { url, consoleAddress, deliveries, logs, stop };
 }

@@ -1,13 +1,14 @@
 import { existsSync } from "node:fs";
 import { isLoopback } from "../../lib/base/loopback.ts";
 import { withChannel } from "../../lib/receivers/broker.ts";
+import { findChromium, HOW_TO_GET_CHROMIUM } from "./chromium.ts";
 import { findProgram, PROXIES } from "./proxies.ts";
 
 const DEBIAN_SERVER = "/usr/lib/rabbitmq/bin/rabbitmq-server";
 const HOW_TO_GET_ONE =
   "Start one (apt install rabbitmq-server, or docker run -p 5672:5672 rabbitmq:4), or set AMQP_URL.";
 
-/** Finds out which brokers there are, and says at the end what was skipped for want of them. */
+/** Finds out which browsers and brokers there are, and says at the end what was skipped for want of them. */
 export default async function setup({ provide }) {
   const amqpUrl = process.env.AMQP_URL || "amqp://guest:guest@127.0.0.1:5672";
   if (!isLoopback(amqpUrl)) throw new Error("AMQP_URL must be on loopback for the tests.");
@@ -22,6 +23,7 @@ export default async function setup({ provide }) {
       `No RabbitMQ answers at ${new URL(amqpUrl).host}, so the tests in test/broker are skipped. ${HOW_TO_GET_ONE}`,
     servers.length === 0 &&
       "The tests in test/process restart brokers of their own, and are skipped. Set RABBITMQ_SERVERS to the paths of rabbitmq-server scripts, joined by colons.",
+    !findChromium() && `There is no Chromium, so the tests in test/browser are skipped. ${HOW_TO_GET_CHROMIUM}`,
   ].filter(Boolean);
   if (skipped.length > 0 && process.env.CI) throw new Error(`In CI no test may be skipped.\n${skipped.join("\n")}`);
   provide("amqpUrl", hasBroker ? amqpUrl : "");

@@ -64,6 +64,7 @@ export function limitColumns<T extends { limit: LimitUse | undefined }>(): Colum
   return [
     {
       title: "Limit",
+      kind: "prose",
       cell: ({ limit }) =>
         limit ? (
           <>

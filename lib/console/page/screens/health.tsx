@@ -40,8 +40,8 @@ export function Health(): VNode {
             <div class="figures">
               <Backlog label="Usage messages waiting" queue={queues?.usage} />
               <Backlog label="TMS reports waiting" queue={queues?.tms} />
-              <Delivery label="Undelivered to the middleware" delivery={delivery.middleware} />
-              <Delivery label="Undelivered to TMS" delivery={delivery.tms} />
+              <Delivery label="Undelivered: middleware" delivery={delivery.middleware} />
+              <Delivery label="Undelivered: TMS" delivery={delivery.tms} />
             </div>
             <ParkedRows count={atLeast(parked)} />
             {endingSoon.length > 0 && (

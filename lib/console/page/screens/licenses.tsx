@@ -104,7 +104,7 @@ export function Licenses(): VNode {
   };
   const tools = (
     <>
-      <Search label="Search names, ids and labels" />
+      <Search label="Name, id or label" />
       <CsvButton download={reading.progress?.isWhole ? download : undefined} />
     </>
   );

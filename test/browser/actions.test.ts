@@ -1,0 +1,234 @@
+import { createServer } from "node:http";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { listen } from "../../lib/base/listen.ts";
+import { CENTURY } from "../support/samples.ts";
+import { signedConsole } from "../support/signed-console.ts";
+import { button, hostile, lacksChromium, link, session, shows, table, tabTo } from "./session.ts";
+
+const NOTE = hostile("note");
+
+/** The next change is applied, and its reply never comes. */
+async function loseNextReply(page) {
+  let isLost = false;
+  await page.route("**/api/**", async (route) => {
+    if (isLost || route.request().method() === "GET") return route.fallback();
+    isLost = true;
+    await route.fetch();
+    await route.abort();
+  });
+}
+
+/** Confirms, loses the reply, and confirms again. */
+async function confirmTwice(page, name: string) {
+  const dialog = page.getByRole("dialog");
+  await loseNextReply(page);
+  await button(dialog, name).click();
+  await shows(dialog.getByRole("alert"), "It may have been applied");
+  await button(dialog, name).click();
+  return dialog.getByRole("status");
+}
+
+describe.skipIf(lacksChromium)("the console's actions", () => {
+  const dev = session();
+
+  async function newLicense(name: string, parts = {}) {
+    const id = hostile(name);
+    await dev.put({ id, quotas: [{ ...CENTURY, aToken: 10 }], consumers: [{ id: name }], ...parts });
+    return id;
+  }
+  const historyOf = async (id) =>
+    (await dev.list("history", { id })).map(({ type }) => type).filter((type) => type !== "catalog");
+
+  test("a grant made by keyboard is exact, is sent once however often it is confirmed, and lifts the block", async () => {
+    const id = await newLicense("typed");
+    await dev.count({ client: "typed", aToken: 10 });
+    const page = await dev.open("/license", { id, view: "grants" });
+    await shows(page.getByRole("main"), "Blocked · Quota exceeded");
+    const posts = [];
+    page.on("request", (request) => request.method() === "POST" && posts.push(request.url()));
+
+    await tabTo(page, button(page, "Grant…"));
+    await page.keyboard.press("Enter");
+    await page.getByRole("dialog").waitFor();
+    await page.keyboard.press("Escape");
+    await page.locator("dialog").waitFor({ state: "detached" });
+    await page.keyboard.press("Enter");
+    await page.getByRole("dialog").waitFor();
+    await page.keyboard.type("123456789012.000000001");
+    await page.keyboard.press("Tab");
+    await page.keyboard.type(NOTE);
+    expect(posts).toEqual([]);
+    await button(page, "Grant 123,456,789,012.000000001 aToken").evaluate((confirm) => {
+      for (let clicks = 0; clicks < 3; clicks++) confirm.click();
+    });
+    await shows(page.getByRole("dialog"), "Granted 123,456,789,012.000000001 aToken");
+    await tabTo(page, button(page, "Done"));
+    await page.keyboard.press("Enter");
+
+    await shows(table(page, "Grants"), NOTE);
+    await shows(page.getByRole("main"), " Active ");
+    expect(posts).toHaveLength(1);
+    expect(await dev.list("listGrants", { id })).toMatchObject([{ aToken: "123456789012.000000001", note: NOTE }]);
+  });
+
+  test("a refused grant says why, and one whose reply is lost is not doubled, even after a reload", async () => {
+    const id = await newLicense("lost");
+    const page = await dev.open("/license", { id });
+    const fillIn = async (amount) => {
+      await page.getByLabel("Amount").fill(amount);
+      await page.getByLabel("Note").fill(NOTE);
+      await page.keyboard.press("Enter");
+    };
+    await button(page, "Grant…").click();
+    await fillIn("1,5");
+    await shows(page.getByRole("alert"), "with no comma");
+    await loseNextReply(page);
+    await fillIn("5");
+    await shows(page.getByRole("alert"), "It may have been applied");
+
+    await page.reload();
+    await button(page, "Grant…").click();
+    await fillIn("5");
+    await shows(page.getByRole("dialog"), "had been granted before");
+    expect(await historyOf(id)).toEqual(["grant"]);
+
+    await button(page, "Done").click();
+    await button(page, "Grant…").click();
+    await fillIn("5");
+    await shows(page.getByRole("dialog"), "Granted 5 aToken");
+    expect(await historyOf(id)).toEqual(["grant", "grant"]);
+  });
+
+  test("a grant is revoked once, and not when that is cancelled", async () => {
+    const id = await newLicense("revoked");
+    await dev.call("grant", { params: { id }, body: { id: "..", aToken: 5, note: NOTE } });
+    const page = await dev.open("/license", { id, view: "grants" });
+    await button(page, "Revoke ..").click();
+    await button(page, "Cancel").click();
+    expect(await historyOf(id)).toEqual(["grant"]);
+
+    await button(page, "Revoke ..").click();
+    await shows(await confirmTwice(page, "Revoke"), "Revoked .. at");
+    await button(page, "Done").click();
+    await shows(table(page, "Grants"), "Revoked");
+    expect(await historyOf(id)).toEqual(["grant-revoked", "grant"]);
+  });
+
+  test("a token is blocked from its row until a time of the license's zone, and unblocked, each once", async () => {
+    const id = await newLicense("blocked", { timezone: "Asia/Tokyo" });
+    const token = hostile("token");
+    await dev.count({ client: "blocked", tokenId: token });
+    const page = await dev.open("/license", { id, top: "token" });
+    await button(page, `Block token ${token}`).click();
+    await page.getByLabel("Note").fill(NOTE);
+    await page.getByLabel("Until").fill("2099-01-01T09:00");
+    await shows(await confirmTwice(page, "Block"), `is blocked by an administrator (${NOTE})`);
+    expect(await dev.list("listBlocks", { license: id })).toMatchObject([
+      { scope: { token }, note: NOTE, until: "2099-01-01T00:00:00.000Z" },
+    ]);
+
+    await button(page, "Done").click();
+    await link(page, "Blocks (1)").click();
+    await button(page, `Unblock token ${token}`).click();
+    await shows(await confirmTwice(page, "Unblock"), "gone already");
+    await button(page, "Done").click();
+    await shows(page.getByRole("main"), "Nothing is blocked");
+    expect(await historyOf(id)).toEqual(["block-lifted", "block-raised"]);
+  });
+
+  test("a consumer is blocked on one model, and unblocked from Why blocked?", async () => {
+    const page = await dev.open("/license", { id: await newLicense("narrow") });
+    await button(page, "Block…").click();
+    await button(page, "A consumer").click();
+    await button(page, "One model").click();
+    for (const [name, text] of [
+      ["Consumer", "narrow"],
+      ["Model", "gpt-4o"],
+      ["Note", NOTE],
+    ])
+      await page.getByRole("textbox", { name }).fill(text);
+    await page.keyboard.press("Enter");
+    await shows(page.getByRole("dialog"), "Manual: consumer narrow on gpt-4o");
+
+    await page.goto(new URL("/why-blocked?client=narrow&nexus=gpt-4o", page.url()).href);
+    await button(page, "Unblock consumer narrow on gpt-4o").click();
+    await button(page, "Unblock").click();
+    await shows(page.getByRole("dialog"), "Lifted.");
+    await shows(page.getByRole("main"), "Allowed.");
+  });
+
+  test("parked rows are replayed, one or all, and counted once", async () => {
+    await dev.publish({ client: "late", aToken: 1 }, { client: "late", aToken: 2 }, { client: "late", aToken: "n/a" });
+    await expect.poll(() => dev.list("listParked")).toHaveLength(3);
+    const id = await newLicense("late");
+    const page = await dev.open("/health", { reason: "unknown-client" });
+    await button(page, /^Replay \w{24}$/)
+      .first()
+      .click();
+    await shows(await confirmTwice(page, "Replay"), "no longer parked");
+    await button(page, "Done").click();
+
+    await page.getByLabel("Reason").selectOption("");
+    await button(page, "Replay all…").click();
+    await button(page, "Replay").click();
+    await shows(page.getByRole("dialog"), "1 event counted, 0 counted before, 1 still parked.");
+    expect((await dev.call("outlook", { params: { id } })).quota.used).toBe("3");
+  });
+
+  test("under the read-only policy every action says why it cannot, and nothing changes", async () => {
+    const id = await newLicense("read");
+    await dev.call("grant", { params: { id }, body: { id: "g", aToken: 5, note: "n" } });
+    await dev.call("block", { body: { scope: { license: id, token: "t" }, note: "n" } });
+    await dev.publish({ client: "nobody" });
+    await expect.poll(async () => (await dev.list("listParked")).length).toBeGreaterThan(0);
+    const { address, signInAs } = await signedConsole(dev.forward);
+    signInAs("reader");
+    const page = await dev.open("/license", { id, view: "grants" }, { address });
+    const dialog = page.getByRole("dialog");
+    async function isRefused(opener: string, confirm: string, fields = {}) {
+      await button(page, opener).click();
+      for (const [label, text] of Object.entries(fields)) await dialog.getByLabel(label).fill(text);
+      await button(dialog, confirm).click();
+      await shows(dialog.getByRole("alert"), /Your access is read-only.*Ask an administrator/);
+      await button(dialog, "Cancel").click();
+    }
+
+    await isRefused("Grant…", "Grant 1 aToken", { Amount: "1", Note: "n" });
+    await isRefused("Revoke g", "Revoke");
+    await isRefused("Block…", "Block", { Note: "n" });
+    await link(page, "Blocks (1)").click();
+    await isRefused("Unblock token t", "Unblock");
+    await link(page, "Health").click();
+    await isRefused("Replay all…", "Replay");
+    expect(await historyOf(id)).toEqual(["block-raised", "grant"]);
+  });
+
+  test("expired credentials are named, renewed ones work at once, and a stopped console is named too", async () => {
+    const { address, signInAs, stop } = await signedConsole(dev.forward);
+    signInAs("expired");
+    const page = await dev.open("/health", {}, { address });
+    await shows(page.getByRole("alert"), /Your AWS credentials have expired.*Sign in again/);
+    signInAs("admin");
+    await button(page, "Refresh").click();
+    await shows(page.getByRole("main"), "Parked rows");
+    stop();
+    await link(page, "Licenses").click();
+    await shows(page.getByRole("alert"), "run quota console again");
+  });
+
+  test("a page of another origin cannot drive dev's API, which needs no secret", async () => {
+    const id = "target";
+    await dev.put({ id, quotas: [CENTURY] });
+    const foreign = createServer((_, response) => response.end("Another site"));
+    onTestFinished(() => foreign.close().closeAllConnections());
+    const page = await dev.blankPage();
+    await page.goto(await listen(foreign, 0));
+    const url = `${dev.apiUrl()}/v1/licenses/${id}/grants`;
+    const body = JSON.stringify({ id: "g", aToken: 5, note: "n" });
+    await page.evaluate(({ url, body }) => fetch(url, { method: "POST", mode: "no-cors", body }), { url, body });
+    expect(await historyOf(id)).toEqual([]);
+
+    await fetch(url, { method: "POST", body });
+    expect(await historyOf(id)).toEqual(["grant"]);
+  });
+});
