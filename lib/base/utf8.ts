@@ -1,5 +1,3 @@
-import { isUtf8 } from "node:buffer";
-
 // Node's decoder turns every byte that is not UTF-8 into U+FFFD, so two ids in another encoding become one.
 // Here each such byte becomes a lone surrogate of its own, which no id may hold.
 
@@ -11,13 +9,19 @@ const SURROGATE_OR_RUN = /(\p{Surrogate})|\P{Surrogate}{1,1000}/gu;
 
 /** The text of these bytes, which is well-formed only if they are UTF-8. */
 export function decodeText(bytes: Buffer): string {
-  return isUtf8(bytes) ? bytes.toString() : bytes.toString("latin1").replace(SEQUENCE, decodeSequence);
+  return textIfUtf8(bytes) ?? bytes.toString("latin1").replace(SEQUENCE, decodeSequence);
+}
+
+/** It imports nothing of Node's, because the console's page is bundled with this file. */
+function textIfUtf8(bytes: Buffer): string | undefined {
+  const text = bytes.toString();
+  return !text.includes("\uFFFD") || Buffer.from(text).equals(bytes) ? text : undefined;
 }
 
 function decodeSequence(sequence: string): string {
   if (sequence.length === 1) return String.fromCharCode(SURROGATE_BASE + sequence.charCodeAt(0));
   const bytes = Buffer.from(sequence, "latin1");
-  return isUtf8(bytes) ? bytes.toString() : [...sequence].map(decodeSequence).join("");
+  return textIfUtf8(bytes) ?? [...sequence].map(decodeSequence).join("");
 }
 
 /** The reverse of `decodeText`, so that a row can travel as a JSON string and keep its flaws. */

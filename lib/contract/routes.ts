@@ -9,7 +9,6 @@ import { grantedSchema, grantRequestSchema, grantSchema, periodSchema } from "./
 import { deletedSchema, erasedSchema, erasureSchema } from "./leaving.ts";
 import { licenseClientsSchema } from "./middleware.ts";
 import { RECEIVERS } from "./receivers.ts";
-
 import {
   licenseFilterParams,
   outlookParams,
@@ -18,9 +17,7 @@ import {
   reportParams,
   reportSchema,
 } from "./reports.ts";
-
 import { releasedSchema, reservedSchema, reserveParams, reserveSchema } from "./reservations.ts";
-
 import * as views from "./views.ts";
 
 export interface Route {

@@ -11,8 +11,11 @@ export const lacksChromium = findChromium() === undefined;
 /** It is markup, a path, an escape, a query, a fragment and a formula. */
 export const hostile = (name: string) => `=<b>${name}</b>/../%2F?a=1&b#<img src=x>`;
 
-/** The browser reports each refused or lost call too, which is no fault of the page. */
-const FAILED_CALL = /^Failed to load resource/;
+/** The browser reports each refused or lost call too, and its icon once the server has stopped. Neither is the page's fault. */
+function isExcused(message) {
+  const [text, { url }] = [message.text(), message.location()];
+  return text.startsWith("Failed to load resource") && (url.includes("/api/") || text.includes("CONNECTION_REFUSED"));
+}
 
 /** One `quota dev` and one browser for the tests of a suite. */
 export function session() {
@@ -49,12 +52,12 @@ export function session() {
     /** A view in a new profile. The test fails on any error of the page, breach of its policy, or request to another host. */
     async open(path: string, query = {}, { address = dev.consoleAddress, ...options } = {}) {
       const context = await browser.newContext({ locale: "en-GB", timezoneId: "UTC", ...options });
+      context.setDefaultTimeout(20_000);
       const { origin, hash } = new URL(address);
       const faults = [];
       context.on("weberror", (error) => faults.push(error.error().stack));
       context.on("console", (message) => {
-        const isExcused = FAILED_CALL.test(message.text()) && message.location().url.includes("/api/");
-        if (message.type() === "error" && !isExcused) faults.push(message.text());
+        if (message.type() === "error" && !isExcused(message)) faults.push(message.text());
       });
       context.on("request", (request) => new URL(request.url()).origin === origin || faults.push(request.url()));
       await context.addInitScript(() => {

@@ -1,17 +1,15 @@
 import assert from "node:assert";
 import { launchChromium } from "../support/chromium.ts";
-import { startCommand } from "../support/long-running.ts";
+import { quotaConsole, quotaDev } from "../support/cli.ts";
 
 // Opens the console of the package that is installed in the working folder.
 
-const MAIN = "node_modules/quota-from-queue/dist/lib/cli/main.js";
-const CATALOG = "node_modules/quota-from-queue/docs/examples/catalog.yaml";
-
+process.chdir("node_modules/quota-from-queue");
 const cleanUps = [];
 try {
-  const dev = await startCommand(MAIN, ["dev", "--catalog", CATALOG]);
+  const dev = await quotaDev({}, "--catalog", "docs/examples/catalog.yaml");
   cleanUps.push(dev.stop);
-  const served = await startCommand(MAIN, ["console", "--url", dev.url]);
+  const served = await quotaConsole({ QUOTA_URL: dev.url });
   cleanUps.push(served.stop);
   const browser = await launchChromium();
   cleanUps.push(() => browser.close());

@@ -1,5 +1,4 @@
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { findProgram } from "./proxies.ts";
 
 const NAMES = ["chromium", "chromium-browser", "google-chrome"];
 
@@ -8,9 +7,7 @@ export const HOW_TO_GET_CHROMIUM =
 
 /** The one that CHROMIUM names, or else the first on the PATH. */
 export function findChromium(): string | undefined {
-  const { CHROMIUM, PATH = "" } = process.env;
-  const onPath = PATH.split(delimiter).flatMap((folder) => NAMES.map((name) => join(folder, name)));
-  return (CHROMIUM ? [CHROMIUM] : onPath).find(existsSync);
+  return process.env.CHROMIUM || NAMES.map(findProgram).find(Boolean);
 }
 
 /** Headless, and with none of its own traffic to other hosts. */

@@ -22,6 +22,7 @@ export async function quota(args: string[], { env = {}, input = "", nodeArgs = [
 }
 
 export const quotaDev = (env, ...args) => quotaServer(["dev", ...args], env);
+export const quotaConsole = (env, ...args) => quotaServer(["console", ...args], env);
 export const quotaGate = (env, ...args) => quotaServer(["gate", ...args], env);
 
 /** Starts a command that serves, by default on a free port, and collects what it delivers and logs. */
