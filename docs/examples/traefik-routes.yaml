@@ -40,6 +40,8 @@ http:
         maxResponseBodySize: 65536
         # The gate gets only these. Each must be set above, or emptied, so that a caller cannot choose its own.
         authRequestHeaders: [X-Quota-Client, X-Quota-Token, X-Quota-Nexus, X-Quota-Reserve]
+        # For the call's event to name, as reservationId.
+        authResponseHeaders: [X-Quota-Reservation]
 
   services:
     model:

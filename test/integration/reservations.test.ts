@@ -233,6 +233,19 @@ describe("a reservation", () => {
     expect(await left(stack)).toBe("99999");
   });
 
+  test("that an event names is the only one that it ends, and only in its own license", async () => {
+    const stack = await stackWith([limited(), limited({ id: "other", consumers: [{ id: "desk" }] })]);
+    const [large] = [await reserve(stack, { aToken: 300 }), await reserve(stack, { aToken: 20 })];
+    await reserve(stack, { client: "desk" });
+    const naming = (parts) => stack.send(event({ tokenId: "t", aToken: 0, reservationId: large.id, ...parts }));
+    await naming({ client: "desk" });
+    expect([await left(stack), await left(stack, { client: "desk" })]).toEqual(["99680", "100000"]);
+    await naming({ nexus: "a fallback" });
+    expect(await left(stack)).toBe("99980");
+    await naming();
+    expect(await left(stack)).toBe("99980");
+  });
+
   test("of one end user is not ended by another's event, and fields can match in any letter case", async () => {
     const rules = [{ limits: [{ per: { field: "userId" }, max: { aToken: 100 } }] }];
     const stack = await stackWith([limited({ rules })]);

@@ -24,9 +24,11 @@ const key = (n) => ({ authorization: `Bearer example-key-${n}` });
 const portOf = (url) => new URL(url).port;
 
 describe.skipIf(!script)("gateways", () => {
-  const model = createServer((_, response) =>
-    response.writeHead(200, { "content-type": "application/json" }).end('{"id":"example"}'),
-  );
+  let reservationAtModel: unknown;
+  const model = createServer(({ headers }, response) => {
+    reservationAtModel = headers["x-quota-reservation"];
+    response.writeHead(200, { "content-type": "application/json" }).end('{"id":"example"}');
+  });
   let [rabbit, broker, dev, api, gate, gateForNginx, modelUrl] = [];
   let licenses = 0;
   const startDev = (...args) => quotaDev({ ...broker.env, AWS_ENDPOINT_URL_DYNAMODB: endpoint }, ...args);
@@ -102,6 +104,12 @@ describe.skipIf(!script)("gateways", () => {
   );
 
   for (const name of Object.keys(PROXIES)) {
+    test.skipIf(!findProgram(name))(`${name} gives the model the call's own reservation`, async () => {
+      const url = await proxyFor(name, await newLicense());
+      await ask(url, { ...key(1), "x-quota-reservation": "chosen" }, "POST");
+      expect(await api.call("release", { params: { id: reservationAtModel } })).toMatchObject({ released: true });
+    });
+
     test.skipIf(!findProgram(name))(
       `${name} passes calls, refuses with the message, and lets no caller choose its headers`,
       async () => {

@@ -11,6 +11,7 @@ import {
   callerOf,
   deleteReservation,
   isReservationId,
+  isReservationOf,
   reservationsOf,
   type StoredReservation,
 } from "../../store/reservations/records.ts";
@@ -32,6 +33,9 @@ const MOST_LOOKS = 3;
 
 /** The events of one license that have been counted from the queue, and are each to end a reservation. */
 export class Endings {
+  /** The ids that events gave. */
+  private named: string[] = [];
+  /** The events that gave none. */
   private byCaller = new Map<string, FinishedCall[]>();
   private counted = 0;
 
@@ -41,6 +45,11 @@ export class Endings {
     if (!expectsReservations(head, now)) return;
     this.counted = head.version;
     for (const { event } of entries) {
+      const { reservationId } = event.fields;
+      if (isReservationOf(license.id, reservationId)) {
+        this.named.push(reservationId);
+        continue;
+      }
       const call = { at: event.at, keys: keysDigest(license, event.fields) };
       entryOf(this.byCaller, callerOf(license.id, event), () => []).push(call);
     }
@@ -48,11 +57,13 @@ export class Endings {
 
   /** Never fails the batch, whose events would come again as repeats and end none. What is left runs to its time. */
   async flush(): Promise<void> {
-    const { core, byCaller } = this;
-    if (byCaller.size === 0) return;
+    const { core, named, byCaller } = this;
+    if (named.length + byCaller.size === 0) return;
+    this.named = [];
     this.byCaller = new Map();
     const deletions: Deletions = { limit: pLimit(WRITES_AT_ONCE), deleted: [], faults: [] };
     const note = (fault: unknown): unknown => deletions.faults.push(fault);
+    await deletions.limit.map(named, (id) => remove(core, id, deletions));
     await pMap(byCaller, ([caller, calls]) => deleteFor(core, caller, calls, deletions).catch(note), {
       concurrency: CALLERS_AT_ONCE,
     });
@@ -75,17 +86,23 @@ async function deleteFor(core: Core, caller: string, calls: FinishedCall[], dele
   for (let look = 0; look < MOST_LOOKS && waiting.length > 0; look++) {
     const { pairs, expired } = await pairUp(core, caller, waiting);
     const unserved: FinishedCall[] = [];
-    const remove = async (reservation: StoredReservation): Promise<void> => {
+    await deletions.limit.map([...pairs.keys(), ...expired], async (reservation) => {
       const call = pairs.get(reservation);
-      try {
-        if (await deleteReservation(core.db, reservation.id)) deletions.deleted.push(reservation);
-        else if (call) unserved.push(call);
-      } catch (fault) {
-        deletions.faults.push(fault);
-      }
-    };
-    await deletions.limit.map([...pairs.keys(), ...expired], remove);
+      if ((await remove(core, reservation.id, deletions)) === "gone" && call) unserved.push(call);
+    });
     waiting = unserved;
+  }
+}
+
+/** After a fault it may have been deleted, so its event must not end another. */
+async function remove({ db }: Core, id: string, deletions: Deletions): Promise<"deleted" | "gone" | "unknown"> {
+  try {
+    const reservation = await deleteReservation(db, id);
+    if (reservation) deletions.deleted.push(reservation);
+    return reservation ? "deleted" : "gone";
+  } catch (fault) {
+    deletions.faults.push(fault);
+    return "unknown";
   }
 }
 

@@ -26,12 +26,14 @@ const recordSchema = z.object({
   holds: z.array(z.object({ holder: z.string(), slot: z.string(), amount: storedAmountSchema })),
 });
 
-const ID = /^[0-9a-f]{24}-[0-9a-f]{48}$/;
+const ID = /^[0-9a-f]{36}-[0-9a-f]{48}$/;
 const LAST_TIME_MS = 16 ** 12 - 1;
 
-/** Names the reservations that one event could end. */
+const LICENSE_DIGITS = 12;
+
+/** Names the reservations that one event could end. It starts every id of theirs. */
 export function callerOf(license: string, { client, tokenId, nexus }: Call): string {
-  return digest(JSON.stringify([license, client, tokenId, nexus]), 24);
+  return digest(license, LICENSE_DIGITS) + digest(JSON.stringify([client, tokenId, nexus]), 24);
 }
 
 /** Sorts the smallest first, and of equal ones the newest. */
@@ -65,6 +67,10 @@ export async function putReservation(
 
 export function isReservationId(id: string): boolean {
   return ID.test(id);
+}
+
+export function isReservationOf(license: string, id: unknown): id is string {
+  return typeof id === "string" && isReservationId(id) && id.startsWith(digest(license, LICENSE_DIGITS));
 }
 
 /** The reservation, if this very call has deleted it. */

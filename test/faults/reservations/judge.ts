@@ -104,8 +104,10 @@ export class Judge {
 
   private judgeEndings(batch: Batch) {
     const isLive = ({ item }: Attempt) => item?.expiresAt > batch.end.ms + SKEW_MS;
-    const deleted = this.attempts.filter(({ item }) => item?.deletedBy === batch);
-    const eventsOf = ({ call }: Attempt) => batch.counted.filter((event) => isSameCaller(event, call));
+    const isNamed = ({ answer }: Attempt) => answer && batch.counted.some((event) => event.reservationId === answer.id);
+    const deleted = this.attempts.filter((each) => each.item?.deletedBy === batch && !isNamed(each));
+    const eventsOf = ({ call }: Attempt) =>
+      batch.counted.filter((event) => !event.reservationId && isSameCaller(event, call));
     const ofCaller = (some: Attempt[], { call }: Attempt) => some.filter((each) => isSameCaller(each.call, call));
     for (const ended of deleted.filter(isLive)) {
       const inTime = eventsOf(ended).filter(({ timestamp }) => Date.parse(timestamp) + SLACK_MS >= ended.item.madeAt);
@@ -115,6 +117,7 @@ export class Judge {
     const stoodThroughout = ({ item }: Attempt) =>
       item?.putAt.turn < batch.start.turn && (item.deletedAt?.turn ?? NEVER) > batch.end.turn;
     for (const left of batch.isClean ? this.attempts.filter(stoodThroughout).filter(isLive) : []) {
+      assert(!isNamed(left), "an event left the reservation that it named");
       const countsAt = ({ timestamp }) => Math.min(Date.parse(timestamp), batch.start.ms - SKEW_MS);
       const inTime = eventsOf(left).filter((event) => countsAt(event) + SLACK_MS >= left.item.madeAt);
       assert(inTime.length <= ofCaller(deleted, left).length, "an event left its reservation standing");

@@ -16,6 +16,7 @@ export async function simulateReservations(endpoint: string, seed: number, optio
   const plan = {
     phases: 3,
     callsPerPhase: 12,
+    namesReservations: seed % 3 === 2,
     faultRate: random.pick([0, 0.01, 0.04]),
     tearRate: random.pick([0, 0.5]),
     partitionUnits: random.pick([undefined, undefined, 20]),
@@ -91,6 +92,7 @@ export async function simulateReservations(endpoint: string, seed: number, optio
     const fate = random.pick(["event", "event", "release", "both", "nothing"]);
     const publish = () => {
       const event = { ...fields, uuid: random.uuid(), aToken: random.pick([1, 10, 40]), timestamp: iso(scheduler.now) };
+      if (plan.namesReservations) event.reservationId = attempt.answer?.id;
       witness.sent.set(event.uuid, event);
       queue.push(event);
       return later(ingest);
