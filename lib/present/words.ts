@@ -30,13 +30,14 @@ export function blocksOf(share: number): string {
 }
 
 /** Rounded down, so that 100% means reached. */
-export function percentOf(used: string, limit: string): number {
-  return Math.floor((Number(used) / Number(limit)) * 100 + 1e-9);
+export function percentOf(share: number): number {
+  return Math.floor(share * 100 + 1e-9);
 }
 
 export function bar(used: string, limit: string): string {
   if (Number(limit) === 0) return "";
-  return `${blocksOf(Number(used) / Number(limit)).padEnd(BAR_WIDTH, "░")} ${String(percentOf(used, limit)).padStart(3)}%`;
+  const share = Number(used) / Number(limit);
+  return `${blocksOf(share).padEnd(BAR_WIDTH, "░")} ${String(percentOf(share)).padStart(3)}%`;
 }
 
 export function scopeInLicense(scope: Scope): string {

@@ -6,7 +6,7 @@ import { seedLicenses, seedTokens } from "./large-data.ts";
 import { startOurs } from "./ours.ts";
 
 /** A view that is still reading is left after this long, which bounds the run. */
-const WATCHED_MS = 12_000;
+const WATCHED_MS = 8000;
 
 interface View {
   name: string;
@@ -19,7 +19,7 @@ interface View {
 
 const rowsOf = (table: string) => `table[aria-label="${table}"] tbody tr`;
 
-export function viewsOf({ license, from, until }): View[] {
+function viewsOf({ license, from, until }): View[] {
   // The month that holds most of the seeded days.
   const month = new Date((Date.parse(from) + Date.parse(until)) / 2).toISOString().slice(0, 7);
   const [own, report] = [`/license?id=${license}`, `/reports?month=${month}`];
@@ -54,7 +54,7 @@ function watch(content: string) {
   }).observe(document, { childList: true, subtree: true });
 }
 
-export async function measure(browser, printed: string, { name, address, call, content }: View) {
+async function measure(browser, printed: string, { name, address, call, content }: View) {
   const { origin, hash } = new URL(printed);
   const page = await browser.newPage({ locale: "en-GB" });
   await page.addInitScript(watch, content);

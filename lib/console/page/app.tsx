@@ -1,9 +1,10 @@
 import { useIsFetching } from "@tanstack/preact-query";
-import type { FunctionComponent, VNode } from "preact";
-import { useEffect, useRef } from "preact/hooks";
+import type { ComponentChildren, FunctionComponent, VNode } from "preact";
+import { useEffect, useErrorBoundary, useRef } from "preact/hooks";
 import { PATHS, useAddress } from "./address.ts";
 import { readAgain } from "./data/reading.ts";
 import { Heading } from "./parts/layout.tsx";
+import { Failure } from "./parts/states.tsx";
 import { Health } from "./screens/health.tsx";
 import { License } from "./screens/license/license.tsx";
 import { Licenses } from "./screens/licenses.tsx";
@@ -63,9 +64,22 @@ export function App(): VNode {
         </div>
       </header>
       <main ref={main} tabIndex={-1}>
-        <Screen key={place} />
+        <Guarded key={place}>
+          <Screen />
+        </Guarded>
       </main>
     </>
+  );
+}
+
+/** A fault in one screen leaves the menu working. */
+function Guarded({ children }: { children: ComponentChildren }): ComponentChildren {
+  const [error]: [unknown, unknown] = useErrorBoundary((thrown) => console.error(thrown));
+  if (!error) return children;
+  return (
+    <Failure error={error} title="This view cannot be shown">
+      <p>Reload the page. If that does not help, the command line has the same figures.</p>
+    </Failure>
   );
 }
 

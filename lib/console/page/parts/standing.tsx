@@ -3,7 +3,7 @@ import type { OverviewRow } from "../../../contract/reports.ts";
 import { daysLeft } from "../../../present/overview.ts";
 import { counted } from "../../../present/words.ts";
 import { formatDate } from "../format.ts";
-import { Badge, BlockBadge, Nothing } from "./values.tsx";
+import { Badge, BlockBadge, fullness, Nothing } from "./values.tsx";
 
 // How a license stands, by what the overview says of it.
 
@@ -29,8 +29,7 @@ const CONCERNS: ((row: OverviewRow) => boolean)[] = [
 
 /** How much of its quota a license has used; below 0 with no cap. */
 export function shareUsed({ quota: { used, limit } }: OverviewRow): number {
-  if (limit === null) return -1;
-  return limit === "0" ? 1 : Number(used) / Number(limit);
+  return limit === null ? -1 : fullness(used, limit);
 }
 
 export function neediestFirst(rows: OverviewRow[]): OverviewRow[] {

@@ -56,7 +56,7 @@ export function Table<T>({
   };
   const cellsOf = (contentOf: (column: Column<T>, index: number) => ComponentChildren): VNode[] =>
     columns.map((column, index) => (
-      <td key={column.title} class={column.kind} data-title={column.title}>
+      <td key={index} class={column.kind} data-title={column.title}>
         {contentOf(column, index)}
       </td>
     ));
@@ -67,8 +67,8 @@ export function Table<T>({
         <table ref={table} aria-label={label}>
           <thead>
             <tr>
-              {columns.map((column) => (
-                <Title key={column.title} column={column} isSorted={column === sortedBy} isReversed={isReversed} />
+              {columns.map((column, index) => (
+                <Title key={index} column={column} isSorted={column === sortedBy} isReversed={isReversed} />
               ))}
             </tr>
           </thead>

@@ -67,9 +67,13 @@ export function Bar({ share, tone = "plain" }: { share: number; tone?: Tone }): 
 
 const NEARLY_FULL_PERCENT = 80;
 
-/** How much of a limit is used. A limit of 0 is full. */
+/** For drawing and ordering. A limit of 0 is full. */
+export function fullness(used: string, limit: string): number {
+  return limit === "0" ? 1 : Number(used) / Number(limit);
+}
+
 export function Gauge({ used, limit }: { used: string; limit: string }): VNode {
-  const percent = limit === "0" ? 100 : percentOf(used, limit);
+  const percent = percentOf(fullness(used, limit));
   const tone = percent >= 100 ? "bad" : percent >= NEARLY_FULL_PERCENT ? "warning" : "plain";
   return (
     <span class="gauge">

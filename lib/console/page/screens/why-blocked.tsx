@@ -29,7 +29,7 @@ const MIDDLEWARE = {
 };
 
 const COLUMNS: Column<Row>[] = [
-  { title: "Scope", cell: ({ head }) => head && <Text>{describeScope(head.scope)}</Text> },
+  { title: "Scope", kind: "prose", cell: ({ head }) => head && <Text>{describeScope(head.scope)}</Text> },
   {
     title: "Block",
     cell: ({ head }) =>

@@ -37,7 +37,7 @@ export function Blocks({ outlook: { license } }: LicenseProps): VNode {
   return (
     <Panel
       title="Blocks"
-      hint="The widest first. A block that was not made by hand lifts by itself."
+      hint="The widest first. Those not made by hand follow the catalog and the usage."
       tools={<Search label="Search scopes and reasons" />}
     >
       <Loaded reading={reading} what="the blocks">

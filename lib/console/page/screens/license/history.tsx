@@ -44,8 +44,18 @@ const COLUMNS: Column<HistoryEntry>[] = [
       </>
     ),
   },
-  { title: "By", cell: ({ by }) => <Text>{by}</Text> },
-  { title: "Why", cell: ({ why }) => <Text>{why}</Text> },
+  {
+    title: "By",
+    kind: "prose",
+    cell: ({ by, why }) => (
+      <>
+        <Text>{by}</Text>{" "}
+        <span class="faint">
+          · <Text>{why}</Text>
+        </span>
+      </>
+    ),
+  },
 ];
 
 function Lines({ lines }: { lines: string[] }): VNode {

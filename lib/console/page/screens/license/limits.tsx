@@ -12,7 +12,7 @@ import { Search } from "../../parts/controls.tsx";
 import { Panel } from "../../parts/layout.tsx";
 import { Loaded } from "../../parts/states.tsx";
 import { type Column, Table } from "../../parts/table.tsx";
-import { Text } from "../../parts/values.tsx";
+import { fullness, Text } from "../../parts/values.tsx";
 import type { LicenseProps } from "./outlook.ts";
 
 interface Row {
@@ -24,8 +24,7 @@ interface Row {
 const COLUMNS: Column<Row>[] = [{ title: "Scope", cell: ({ scope }) => <Text>{scope}</Text> }, ...limitColumns<Row>()];
 
 function fullnessOf(use: LimitUse): number {
-  if (onlyCounts(use)) return -1;
-  return use.limit === "0" ? 1 : Number(use.used) / Number(use.limit);
+  return onlyCounts(use) ? -1 : fullness(use.used, use.limit);
 }
 
 /** The limits so far, fullest first, after each page. */
