@@ -5,6 +5,7 @@ import {
   clientsOf,
   dayOf,
   deniedScopes,
+  endsWatch,
   groupsOf,
   intervalsOf,
   isStreak,
@@ -31,7 +32,10 @@ export function gist(block) {
 }
 
 /** One scope's totals in one book: a period, a gap between quotas, or a window. */
-const emptyCell = () => ({ used: {}, warned: {} });
+const emptyCell = () => ({ used: {}, warned: {}, lastArrival: 0, emptyIn: undefined });
+
+/** Whether the arrivals of all of a cell's events are known to this watch. */
+const isWatched = (cell, watch) => !cell.used.requests || (watch !== undefined && cell.emptyIn === watch);
 
 export class Reference {
   licenses = new Map();
@@ -46,6 +50,8 @@ export class Reference {
   private homes = new Map();
   /** By license. */
   private lastArrivals = new Map<string, number>();
+  /** By license: since when the arrivals in all of its cells are known. */
+  private watches = new Map<string, { after: number }>();
   /** By license. */
   private balances = new Map<string, Balances>();
   /** The totals of each cell that the commit in hand has changed, as they were before it. */
@@ -84,6 +90,7 @@ export class Reference {
     const [before, periods] = [this.licenses.has(id) ? periodsOf(this.licenses.get(id)) : [], periodsOf(license)];
     const removed = before.filter((old) => !periods.some((period) => period.id === old.id));
     this.balancesOf(id).keepEnded(before, now);
+    if (this.licenses.has(id) && endsWatch(this.licenses.get(id), license)) this.watches.delete(id);
     this.licenses.set(id, license);
     for (const scope of [{ license: id }, ...deniedScopes(license)]) this.scopes.set(nameOf(scope), scope);
     for (const old of removed) {
@@ -103,8 +110,12 @@ export class Reference {
   }
 
   private moveBook(license, from, to) {
-    for (const [name, { used, warned }] of this.books.get(`${license} ${from}`) ?? []) {
+    const watch = this.watches.get(license);
+    for (const [name, moved] of this.books.get(`${license} ${from}`) ?? []) {
+      const { used, warned, lastArrival } = moved;
       const cell = this.cellOf(this.scopes.get(name), to);
+      cell.emptyIn = isWatched(cell, watch) && isWatched(moved, watch) ? watch : undefined;
+      cell.lastArrival = Math.max(cell.lastArrival, lastArrival);
       for (const [meter, amount] of Object.entries(used)) cell.used[meter] = (cell.used[meter] ?? 0) + amount;
       Object.assign(cell.warned, warned);
     }
@@ -112,7 +123,7 @@ export class Reference {
   }
 
   /** Returns the totals that the event adds to, and what it adds to its day. */
-  count(event, arrivedAt: number, isReplay: boolean) {
+  count(event, arrivedAt: number, isReplay: boolean, now: number) {
     this.counted.set(event.uuid, event);
     const use = this.place(event, arrivedAt);
     const { license, at } = use;
@@ -120,21 +131,38 @@ export class Reference {
     const home = this.homes.get(use.home);
     if (!home || at > home.at || (at === home.at && arrivedAt >= home.arrivedAt))
       this.homes.set(use.home, { consumer: use.consumer, at, arrivedAt });
-    const lastArrival = this.lastArrivals.get(license.id) ?? arrivedAt;
-    const isOvertaken = isReplay && arrivedAt < lastArrival;
-    this.lastArrivals.set(license.id, Math.max(lastArrival, arrivedAt));
 
     const amounts = Object.fromEntries(metersOf(license).map((meter) => [meter, measured(license, meter, event)]));
     const targets = this.targetsOf(use, (field) => event[field] ?? "");
-    for (const { scope, book, limit } of targets) {
+    const overtaken = this.arrive(license, targets, arrivedAt, now);
+    for (const target of targets) {
+      const { scope, book, limit } = target;
       for (const [meter, amount] of Object.entries(amounts)) {
-        if (isStreak(license, meter) && isOvertaken) continue;
+        if (isStreak(license, meter) && isReplay && overtaken.includes(target)) continue;
         const isHeld = (used) => limit?.max[meter] > 0 && used >= limit.max[meter];
         const isBreak = isStreak(license, meter) && amount === 0;
         this.change(scope, book, meter, (used) => (isBreak && !isHeld(used) ? 0 : used + amount));
       }
     }
     return effectOf(use, targets, amounts);
+  }
+
+  /** Notes an arrival, and returns the targets that a later one has reached, or may have before the watch began. */
+  private arrive(license, targets, arrivedAt: number, now: number) {
+    const lastArrival = this.lastArrivals.get(license.id) ?? 0;
+    this.lastArrivals.set(license.id, Math.max(lastArrival, arrivedAt));
+    if (!metersOf(license).some((meter) => isStreak(license, meter))) return [];
+    if (!this.watches.has(license.id)) this.watches.set(license.id, { after: lastArrival });
+    const watch = this.watches.get(license.id);
+    const open = targets.filter(({ until }) => until > now);
+    const cellAt = ({ scope, book }) => this.cellOf(scope, book);
+    const cellsOfOwner = ({ scope: { consumer, token } }) =>
+      open.filter(({ scope }) => nameOf(scope) === nameOf({ license: license.id, consumer, token })).map(cellAt);
+    const early = arrivedAt < watch.after ? open : [];
+    const doubted = early.filter((target) => !cellsOfOwner(target).every((cell) => isWatched(cell, watch)));
+    for (const target of early) if (!doubted.includes(target)) cellAt(target).emptyIn = watch;
+    for (const cell of open.map(cellAt)) cell.lastArrival = Math.max(cell.lastArrival, arrivedAt);
+    return open.filter((target) => doubted.includes(target) || cellAt(target).lastArrival > arrivedAt);
   }
 
   /** As `count`. `overdrawn` tells that it should have been refused. */

@@ -92,7 +92,7 @@ export class Witness {
     const uses = write.counted.map((id) => ({ id, arrival: this.arrivalOf(id, errand) }));
     const touched = uses
       .sort((a, b) => byArrival(a.arrival, b.arrival))
-      .flatMap(({ id, arrival }) => this.sawUse(id, arrival, errand))
+      .flatMap(({ id, arrival }) => this.sawUse(id, arrival, timeOf, errand))
       // A key that is counted only in a window that has closed is left as it is.
       .flatMap(({ scope, until }) => (until > timeOf(scope) ? scope : []));
     for (const standing of write.standings) this.sawStanding(standing, timeOf(standing.scope), errand);
@@ -137,7 +137,7 @@ export class Witness {
   }
 
   /** Returns the totals that it added to. */
-  private sawUse(id: string, arrival: Arrival, { replay }: Errand): object[] {
+  private sawUse(id: string, arrival: Arrival, timeOf, { replay }: Errand): object[] {
     const { reference, violations } = this;
     const use = this.sent.get(id);
     const owners = reference.ownersOf(use.client);
@@ -146,7 +146,7 @@ export class Witness {
     if (owners.length !== 1 || reference.counted.has(id)) return [];
     if (replay?.parked.has(id) && replay.edits === this.edits) this.checkOrder(id, arrival, owners[0], replay);
     const { targets, day, overdrawn } = use.uuid
-      ? reference.count(use, arrival.at, Boolean(replay))
+      ? reference.count(use, arrival.at, Boolean(replay), timeOf({ license: owners[0].id }))
       : reference.adjust(use);
     if (overdrawn) violations.push(`${id} took a quota's total below 0`);
     this.days.push(day);

@@ -2,6 +2,7 @@ import { followQuotas } from "../balance/succession.ts";
 import { decide } from "../blocks/decide.ts";
 import type { License } from "../catalog/license.ts";
 import { followKeys, followMeters } from "../catalog/lineage.ts";
+import { goesOnNoting } from "../usage/arrivals.ts";
 import { takeOverGaps } from "../usage/books.ts";
 import type { Draft } from "./draft.ts";
 
@@ -15,6 +16,7 @@ export function adoptCatalog(draft: Draft, previous: License | undefined): strin
   const keys = followKeys(head.keyLineages ?? [], previous, license);
   head.meterLineages = meters.lineages.length > 0 ? meters.lineages : undefined;
   head.keyLineages = keys.length > 0 ? keys : undefined;
+  if (head.noting && !(previous && goesOnNoting(previous, license))) head.noting = undefined;
   const takeovers = previous ? followQuotas(draft, previous) : [];
   head.gaps = takeOverGaps(license, head.gaps);
   decide(draft, { license: license.id });

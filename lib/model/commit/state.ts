@@ -3,6 +3,7 @@ import type { GrantNote } from "../balance/grants.ts";
 import type { Wallet } from "../balance/wallet.ts";
 import { blockSchema, concernsTms } from "../blocks/block.ts";
 import { keyLineageSchema, meterLineageSchema } from "../catalog/lineage.ts";
+import { notingSchema } from "../usage/arrivals.ts";
 import { gapSchema, renameSchema, takeoverSchema } from "../usage/books.ts";
 import type { Cell, Home } from "../usage/journal.ts";
 import { type Scope, scopeSchema } from "../usage/scope.ts";
@@ -28,6 +29,8 @@ export const headSchema = z.object({
   keyLineages: z.array(keyLineageSchema).optional(),
   /** The latest arrival of any event that has been counted. */
   arrivedAt: z.number().default(0),
+  /** Only in a license that has a streak. */
+  noting: notingSchema.optional(),
   /** The earliest day that has usage. */
   firstDay: z.string().optional(),
   /** Set if the license had usage, up to this time, before days were kept. */

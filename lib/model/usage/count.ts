@@ -6,6 +6,7 @@ import { place } from "../catalog/license.ts";
 import { type Measurement, measure } from "../catalog/meter.ts";
 import type { Limit } from "../catalog/rules.ts";
 import type { Draft, Marker } from "../commit/draft.ts";
+import { enterArrival } from "./arrivals.ts";
 import { writtenBook } from "./books.ts";
 import type { UsageEvent } from "./event.ts";
 import { enterMoment, keyedTargets, plainTargets, type Target } from "./moment.ts";
@@ -48,14 +49,16 @@ function addEvent(draft: Draft, event: UsageEvent, { adds, streaks }: Measuremen
   const moment = enterMoment(draft, at, event.aToken);
   if (token !== undefined) followToken(draft, token, { consumer, at, arrivedAt });
   const books = [...moment.books.values()].map(writtenBook);
-  tally.addUse({ consumer, token, nexus, groups, day: moment.day, books, amounts: adds });
+  const arrival = streaks.length > 0 ? enterArrival(draft, scopes, moment, arrivedAt) : undefined;
+  const amounts = arrival ? [...adds, ...arrival.note] : adds;
+  tally.addUse({ consumer, token, nexus, groups, day: moment.day, books, amounts });
   const keyed = keyedTargets(draft, scopes, moment, event.fields);
-  for (const target of keyed) tally.addToScope(target.scope, target.books, adds);
+  for (const target of keyed) tally.addToScope(target.scope, target.books, amounts);
 
-  // A streak goes by arrival, and an event cannot be put in before those that have been counted since.
-  const isOvertaken = isReplay && arrivedAt < head.arrivedAt;
-  if (streaks.length > 0 && !isOvertaken) {
-    for (const target of [...plainTargets(scopes, moment), ...keyed]) followStreaks(draft, target, streaks);
+  if (arrival) {
+    for (const target of [...plainTargets(scopes, moment), ...keyed]) {
+      if (!(isReplay && arrival.isOvertakenAt(target))) followStreaks(draft, target, streaks);
+    }
   }
   head.arrivedAt = Math.max(head.arrivedAt, arrivedAt);
   return [...scopes, ...keyed.map(({ scope }) => scope)];
