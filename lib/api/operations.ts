@@ -102,13 +102,13 @@ export function createOperations(core: Core, environment: Environment): Operatio
       reply.headers.etag = `"${etag}"`;
       return license.source;
     },
-    async putLicense({ params: { id, dryRun }, body, by, budget, ifMatch }, reply) {
+    async putLicense({ params: { id, ...flags }, body, by, budget, ifMatch }, reply) {
       if (body.id !== undefined && idText(body.id) !== id) {
         throw new Refusal("invalid-request", "id: must be the same as in the path");
       }
       const tags = ifMatch?.split(",").map((tag) => tag.trim().replace(/^(W\/)?"(.*)"$/, "$2"));
-      const edited = await putLicense(core, { source: { id, ...body }, by, budget, dryRun, ifMatch: tags });
-      if (!dryRun) reply.headers.etag = `"${edited.etag}"`;
+      const edited = await putLicense(core, { source: { id, ...body }, by, budget, ...flags, ifMatch: tags });
+      if (!flags.dryRun) reply.headers.etag = `"${edited.etag}"`;
       return edited;
     },
     deleteLicense: async ({ params, by, budget }, reply) =>

@@ -27,7 +27,6 @@ export const BOUNDS = {
   grants: 5000,
   grantIdsBytes: 200_000,
   clientsInKeyedBlock: 100,
-  clientsPerReplay: 2000,
   reservationSeconds: 3600,
   /** Of a license's lists and maps that have no limit of their own. */
   listEntries: 50_000,

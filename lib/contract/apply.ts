@@ -1,17 +1,13 @@
 import pMap, { pMapSkip } from "p-map";
-import * as z from "zod";
-import { BOUNDS } from "../base/bounds.ts";
 import type { Fields } from "../base/fields.ts";
 import { type Fault, Refusal } from "../base/refusal.ts";
-import { SECOND_MS } from "../base/time.ts";
 import { claimFaults } from "../model/catalog/faults.ts";
-import type { License } from "../model/catalog/license.ts";
+import { compileLicense, type License } from "../model/catalog/license.ts";
+import { keepingClients } from "../model/catalog/moves.ts";
 import { type ApiClient, ApiError } from "./client.ts";
 import type { Edited } from "./views.ts";
 
 const LICENSES_AT_ONCE = 32;
-/** A row arrives when its batch does, which may be this long before it is found to have no license. */
-const LONGEST_BATCH_SECONDS = 300;
 
 export interface ApplyOptions {
   dryRun: boolean;
@@ -27,7 +23,7 @@ export async function applyCatalog(
   // A single license is refused whole by the server, so only several need a trial first.
   const [only, second] = licenses;
   if (only && !second && !dryRun) return askEach([only], () => putWhole(api, only.id, only.source));
-  const trials = await askEach(licenses, ({ id, source }) => put(api, id, source, true));
+  const trials = await askEach(licenses, ({ id, source }) => put(api, id, source, { dryRun: true }));
   const claimed = new Map(trials.map((trial) => [trial.id, trial.claimed]));
   const inFile = new Set(licenses.map(({ id }) => id));
   refuseIfAny(
@@ -38,56 +34,55 @@ export async function applyCatalog(
   );
   if (dryRun) return trials;
 
-  const startedAt = Date.now();
-  const results = new Map<string, Edited>();
-  const putAll = (some: License[], bodyOf: (license: License) => Fields): Promise<unknown> =>
-    pMap(
-      some,
-      async (license) => {
-        results.set(license.id, joined(results.get(license.id), await putWhole(api, license.id, bodyOf(license))));
-        onProgress?.(results.size);
-      },
-      { concurrency: LICENSES_AT_ONCE },
-    );
-  // A client that moves must leave its license before it can join the next, even when two licenses swap.
-  const gainsOf = ({ id }: License): Set<string> => new Set(claimed.get(id)?.map(({ client }) => client));
+  const results = await moveClients(api, licenses, claimed);
+  let done = 0;
+  const finish = async ({ id, source }: License): Promise<void> => {
+    results.set(id, joined(results.get(id), await putWhole(api, id, source)));
+    onProgress?.(++done);
+  };
+  await pMap(licenses, finish, { concurrency: LICENSES_AT_ONCE });
+  // A move changes a license in several steps, some of them by another license's request. Its trial has the sum.
   const givers = new Set([...claimed.values()].flat().map(({ license }) => license));
-  await putAll(
-    licenses.filter((each) => gainsOf(each).size === 0 || givers.has(each.id)),
-    (each) => without(each, gainsOf(each)),
-  );
-  await putAll(
-    licenses.filter((each) => gainsOf(each).size > 0),
-    ({ source }) => source,
-  );
-  await replayMoved(
-    api,
-    licenses.flatMap((each) => [...gainsOf(each)]),
-    startedAt,
-  );
-  return licenses.flatMap(({ id }) => results.get(id) ?? []);
+  return trials.flatMap(({ id, changes, removedClients, claimed: gains }) => {
+    const result = results.get(id);
+    return result && (givers.has(id) || gains.length > 0) ? { ...result, changes, removedClients } : (result ?? []);
+  });
 }
 
-/** Counts the events that were parked while their clients had left one license and not yet joined the next. */
-async function replayMoved(api: ApiClient, moved: string[], startedAt: number): Promise<void> {
-  for (let first = 0; first < moved.length; first += BOUNDS.clientsPerReplay) {
-    const clients = moved.slice(first, first + BOUNDS.clientsPerReplay);
-    for (let cursor: string | null | undefined; cursor !== null; ) {
-      const withinSeconds = (Date.now() - startedAt) / SECOND_MS + LONGEST_BATCH_SECONDS;
-      const body = { reason: "unknown-client", clients, withinSeconds };
-      ({ next: cursor } = await api.call("replay", { body, cursor }));
-    }
+/** Puts each license that takes clients from others. Until its own have been taken in turn, it keeps them. */
+async function moveClients(
+  api: ApiClient,
+  licenses: License[],
+  claimed: Map<string, Edited["claimed"]>,
+): Promise<Map<string, Edited>> {
+  const results = new Map<string, Edited>();
+  const waiting = new Set([...claimed.values()].flat());
+  for (const license of licenses) {
+    const { id } = license;
+    const gains = claimed.get(id) ?? [];
+    if (gains.length === 0) continue;
+    const leaving = new Set([...waiting].filter((claim) => claim.license === id).map(({ client }) => client));
+    const stored = leaving.size > 0 && compileLicense(await api.call("getLicense", { params: { id } }));
+    const body = stored ? keepingClients(license, stored, leaving) : license.source;
+    results.set(id, await putWhole(api, id, body, { takeClients: true }));
+    for (const claim of gains) waiting.delete(claim);
   }
+  return results;
 }
 
-function put(api: ApiClient, id: string, body: Fields, dryRun: boolean): Promise<Edited> {
-  return api.call("putLicense", { params: { id, dryRun }, body });
+interface PutFlags {
+  dryRun?: boolean;
+  takeClients?: boolean;
 }
 
-/** Putting the same body again carries on with blocks that there was no time for. */
-async function putWhole(api: ApiClient, id: string, body: Fields): Promise<Edited> {
-  let result = await put(api, id, body, false);
-  while (!result.complete) result = joined(result, await put(api, id, body, false));
+function put(api: ApiClient, id: string, body: Fields, flags: PutFlags): Promise<Edited> {
+  return api.call("putLicense", { params: { id, dryRun: false, ...flags }, body });
+}
+
+/** Putting the same body again carries on with the clients and blocks that there was no time for. */
+async function putWhole(api: ApiClient, id: string, body: Fields, flags: PutFlags = {}): Promise<Edited> {
+  let result = await put(api, id, body, flags);
+  while (!result.complete) result = joined(result, await put(api, id, body, flags));
   return result;
 }
 
@@ -108,13 +103,6 @@ async function askEach(licenses: License[], ask: (license: License) => Promise<E
 function refuseIfAny(faults: Fault[]): void {
   if (faults.length > 0)
     throw new Refusal("invalid-catalog", "The catalog has faults, and nothing was changed.", faults);
-}
-
-function without({ source, consumers }: License, clients: Set<string>): Fields {
-  if (clients.size === 0) return source;
-  const written = z.array(z.looseObject({})).parse(source.consumers);
-  const kept = [...consumers.values()].map(({ audience }) => audience.clients.filter((client) => !clients.has(client)));
-  return { ...source, consumers: written.map((consumer, index) => ({ ...consumer, clients: kept[index] })) };
 }
 
 function joined(earlier: Edited | undefined, later: Edited): Edited {

@@ -151,7 +151,10 @@ export const ROUTES = {
     method: "PUT",
     path: "/v1/licenses/{id}",
     summary: "Replace a license, and raise and lift its blocks to match; honours If-Match",
-    params: byId.extend({ dryRun: flag }),
+    params: byId.extend({
+      dryRun: flag,
+      takeClients: flag.describe("Move here the clients that other licenses have."),
+    }),
     body: licenseBody,
     response: views.editedSchema,
   },
@@ -277,12 +280,7 @@ export const ROUTES = {
     summary: "Replay the named parked rows, or a page of all of them",
     params: paged,
     body: z
-      .strictObject({
-        ids: z.array(idSchema).max(500).optional(),
-        reason: views.parkReasonSchema.optional(),
-        clients: z.array(idSchema).max(BOUNDS.clientsPerReplay).optional().describe("Only the rows of these clients."),
-        withinSeconds: z.number().min(0).optional().describe("Only the rows that first arrived this recently."),
-      })
+      .strictObject({ ids: z.array(idSchema).max(500).optional(), reason: views.parkReasonSchema.optional() })
       .default({}),
     response: views.replayedSchema,
   },

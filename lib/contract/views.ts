@@ -148,10 +148,14 @@ export const editedSchema = z.object({
   changes: z.array(z.string()),
   raised: blockList,
   lifted: blockList,
-  complete: z.boolean().describe("False if time ran out. The sweep does the rest, or another PUT of the same body."),
+  complete: z
+    .boolean()
+    .describe(
+      "False if time ran out. Another PUT of the same body does the rest; the sweep does too, but takes no clients.",
+    ),
   claimed: z
     .array(z.object({ client: z.string(), license: z.string() }))
-    .describe("Dry run only: clients of other licenses."),
+    .describe("Clients of other licenses, in a dry run or with `takeClients`."),
   removedClients: z.array(z.string()).describe("Clients that the license had, and has no longer."),
   gaps: z.array(z.object({ from: z.string(), until: z.string() })).describe("Stretches between quotas."),
   unassigned: z

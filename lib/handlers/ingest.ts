@@ -2,10 +2,10 @@ import { SECOND_MS } from "../base/time.ts";
 import type { Notice } from "../model/usage/notices.ts";
 import { SlipWatch } from "../model/usage/slip-watch.ts";
 import { createCore, type Platform } from "../service/core.ts";
-import { countOrPark } from "../service/ingest/batch.ts";
 import { Counting } from "../service/ingest/counting.ts";
 import { summarize } from "../service/ingest/entries.ts";
 import { inspectCounted } from "../service/ingest/inspection.ts";
+import { parkRows } from "../service/parked/parking.ts";
 import { budgetOf, type Handler, lambda } from "./lambda.ts";
 import { rabbitMqEventSchema, rowsOf } from "./rabbitmq-event.ts";
 
@@ -26,13 +26,14 @@ export function ingestHandler(platform: Platform, onNotices?: (notices: Notice[]
   const slips = new SlipWatch();
   return lambda(core, rabbitMqEventSchema, async (messages, context) => {
     const arrivedAt = core.clock.now();
-    const results = await countOrPark(core, counting, [...rowsOf(messages, arrivedAt)], {
+    const results = await counting.count([...rowsOf(messages, arrivedAt)], {
       by: "ingest",
       budget: budgetOf(context, RESERVE_MS),
       endsReservations: true,
       expectRepeats: messages.some((message) => message.redelivered),
     });
     const { counted, duplicates, rejected } = summarize(results);
+    await parkRows(core, "usage", rejected);
     const oldest = counted.reduce((least, { event }) => Math.min(least, event?.at ?? least), arrivedAt);
     core.metric("BatchesFinished", 1);
     core.metric("EventsCounted", counted.length);

@@ -49,6 +49,18 @@ export function createAdministrator(world: World, traffic: Traffic, choices: Cho
   const put = (license) => request("PUT", `/v1/licenses/${license.id}`, license);
   const add = (id: string) => put(someLicense(random, id, streaks));
   const edit = () => put(someEdit(random, random.pick([...reference.licenses.values()]), streaks));
+  /** A license takes the roaming client from whichever has it, with an event of that client on its way. */
+  function move() {
+    const others = [...reference.licenses.values()].filter((each) => !reference.ownersOf("roaming").includes(each));
+    if (others.length === 0) return;
+    const license = random.pick(others);
+    const [first, ...rest] = license.consumers;
+    const consumers = [{ ...first, clients: [...first.clients, "roaming"] }, ...rest];
+    const path = `/v1/licenses/${license.id}?takeClients=true`;
+    const use = () => traffic.send({ ...someEvent(random, scheduler.now), client: "roaming" });
+    return Promise.all([request("PUT", path, { ...license, consumers }, { isMove: true }), midTransaction(use)]);
+  }
+
   const replay = () => allPages("POST", "/v1/parked/replay", {}, {}, { replay: witness.beginReplay() });
   const resume = (receiver: string) => request("PUT", `/v1/delivery/${receiver}`, { paused: false });
 
@@ -111,7 +123,7 @@ export function createAdministrator(world: World, traffic: Traffic, choices: Cho
     return allPages("GET", `/v1/${random.pick(paths)}`, {});
   }
 
-  return { fetch, request, add, edit, replay, resume, adjust, seesaw, blockByHand, flap, report, look };
+  return { fetch, request, add, edit, move, replay, resume, adjust, seesaw, blockByHand, flap, report, look };
 }
 
 export type Administrator = ReturnType<typeof createAdministrator>;

@@ -73,6 +73,7 @@ export async function simulateSeed(endpoint: string, seed: number, options = {})
       ...traffic.batches(random.int(...plan.eventsPerPhase)),
       ...range(random.int(0, 2)).map(() => traffic.sweep),
       ...range(random.int(0, 3)).map(() => admin.edit),
+      ...range(random.int(0, 2)).map(() => admin.move),
       ...[adjust, adjust, blockByHand, flap, replay, look].filter(() => random.chance(0.35)),
       ...(plan.hasContracts ? [seller.topUp, seller.takeBack].filter(() => random.chance(0.75)) : []),
       ...(random.chance(plan.seesaws) ? [admin.seesaw] : []),
@@ -112,6 +113,7 @@ export async function simulateSeed(endpoint: string, seed: number, options = {})
     return {
       events: reference.counted.size,
       replayedInOrder: witness.replayedInOrder,
+      moves: witness.moves,
       blocks: witness.blocksWritten,
       warnings: witness.warnings.length,
       folds: witness.folds.size,

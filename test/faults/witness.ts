@@ -22,6 +22,8 @@ export interface Errand {
   replay?: Replay;
   /** The scope of a manual block to set or remove. */
   manual?: object;
+  /** It takes the roaming client from another license. */
+  isMove?: boolean;
   /** The id of a grant to revoke. */
   revoke?: string;
   /** Nobody has been told yet that the grant was made, so its transaction may be half applied. */
@@ -58,6 +60,8 @@ export class Witness {
   grantsMade = 0;
   revocations = 0;
   blocksWritten = 0;
+  /** How often the roaming client went from one license to another in one write. */
+  moves = 0;
   /** How many replayed events had their order checked. */
   replayedInOrder = 0;
   /** Each fold that was finished, by its license and last page. */
@@ -81,8 +85,10 @@ export class Witness {
     for (const [blob, license] of write.catalogs) this.catalogs.set(blob, license);
     for (const uuid of write.parked) if (!this.parked.has(uuid)) this.parked.set(uuid, this.arrivalOf(uuid, errand));
     reference.beginCommit();
+    const [owner] = reference.ownersOf("roaming");
     for (const { license, catalog, at } of write.heads)
       if (this.inForce.get(license) !== catalog) this.sawEdit(license, catalog, at);
+    this.checkRoaming(owner?.id, errand);
     for (const { license, folded } of write.heads) if (folded > 0) this.folds.add(`${license} ${folded}`);
     const timeOf = (scope) => write.heads.find(({ license }) => license === scope.license)?.at;
     const funded = [
@@ -115,7 +121,13 @@ export class Witness {
     this.edits++;
     this.inForce.set(license, catalog);
     this.reference.putLicense(this.catalogs.get(catalog), now);
-    if (this.reference.ownersOf("roaming").length > 1) this.violations.push("two licenses have one client");
+  }
+
+  private checkRoaming(formerOwner: string | undefined, { isMove }: Errand) {
+    const [owner, second] = this.reference.ownersOf("roaming");
+    if (second) this.violations.push("two licenses have one client");
+    if (isMove && formerOwner && !owner) this.violations.push("a move left its client in no license");
+    if (formerOwner && owner && owner.id !== formerOwner) this.moves++;
   }
 
   /** Returns its license's scope, as `sawRevocation` does. */

@@ -168,14 +168,6 @@ test("a license of 5,000 consumers and 20,000 rules loads, and switches in one c
   expect((await stack.list("history", { id: "acme" })).filter(({ type }) => type === "catalog")).toHaveLength(2);
 });
 
-function signal() {
-  let give: () => void;
-  const given = new Promise((resolve) => {
-    give = resolve;
-  });
-  return { give, given };
-}
-
 describe("a client", () => {
   const owning = (id, ...clients) => acme({ id, consumers: [{ id: "c", clients }] });
 
@@ -200,48 +192,94 @@ describe("a client", () => {
     ]);
   });
 
-  /** Moves x from acme to other, and runs `inGap` while neither lists it. */
-  function move(stack, inGap) {
-    const api = Object.create(stack.api);
-    api.call = async (name, request) => {
-      if (name === "putLicense" && request.params.id === "other" && !request.params.dryRun) await inGap();
-      return stack.api.call(name, request);
-    };
-    const licenses = [owning("acme"), owning("other", "x", "new")];
-    return applyCatalog(api, licenses.map(compileLicense), { dryRun: false });
-  }
+  const apply = (api, licenses) => applyCatalog(api, licenses.map(compileLicense), { dryRun: false });
 
-  test("that moves has the events of the moment between counted, and no other parked row", async () => {
-    const stack = await stackWith([]);
-    await stack.send(event({ client: "x", aToken: 100 }));
-    await stack.runTo(NOW + 3_600_000);
-    await stack.put(owning("acme", "x"));
-    await move(stack, () => stack.send(event({ client: "x" }), event({ client: "new", aToken: 10 })));
-    expect((await stack.totals({ id: "other" }))["license other"]).toBe("1 in 1");
-    expect(await stack.list("listParked")).toHaveLength(2);
+  /** A stack whose function `name` lets `around` stand between it and DynamoDB. */
+  const tapped = (licenses, name, around, options = {}) =>
+    stackWith(licenses, {
+      ...options,
+      adapt: (each, platform) =>
+        each === name ? { ...platform, dynamo: intercept(platform.dynamo, around) } : platform,
+    });
+  const many = range(150).map((n) => `m${n}`);
+
+  test.each([
+    ["to a new license", [owning("a", "x")], [owning("a"), owning("b", "x", "new")]],
+    [
+      "in a swap, out of a consumer that goes",
+      [owning("a", "x"), owning("b", "y")],
+      [acme({ id: "a", consumers: [{ id: "y" }] }), owning("b", "x")],
+    ],
+    [
+      "round three licenses",
+      [owning("a", "x"), owning("b", "y"), owning("c", "z")],
+      [owning("a", "z"), owning("b", "x"), owning("c", "y")],
+    ],
+    [
+      "with more than one transaction holds, from two licenses",
+      [owning("a", ...many, "x"), owning("b", "y")],
+      [owning("a"), owning("b"), owning("c", ...many, "x", "y")],
+    ],
+  ])("that moves %s is in one license after every write", async (_, before, after) => {
+    const clientsOf = (license) => compileLicense(license).audience.clients;
+    const moving = before.flatMap(clientsOf).sort();
+    const observer = await stackWith(before);
+    const seen = new Set();
+    let writes = Promise.resolve();
+    const look = async (send) => {
+      const answer = await send();
+      const listed = (await observer.list("listLicenses")).flatMap(clientsOf).filter((client) => client !== "new");
+      const { status } = await observer.request("POST", "/v1/check", { client: "x" });
+      const { parked } = await observer.ingest(messages([event({ client: "x" })]));
+      seen.add(`${listed.sort()} ${status} ${parked}`);
+      return answer;
+    };
+    const lookAfterClaimsAndEdits = ({ operation, body }, send) => {
+      if (operation !== "TransactWriteItems" || !/client#|"catalog"/.test(body)) return send();
+      const done = writes.then(() => look(send));
+      writes = done.catch(() => {});
+      return done;
+    };
+    const stack = await tapped([], "api", lookAfterClaimsAndEdits, { environment: { STAGE: observer.STAGE } });
+    await apply(stack.api, after);
+    expect([...seen]).toEqual([`${moving} 200 0`]);
+    expect(await observer.list("listLicenses")).toEqual(expect.arrayContaining(after));
   });
 
-  test("that moves has an event counted that is parked only after the move is over", async () => {
-    const [parking, moved] = [signal(), signal()];
-    const holdParking = async ({ operation, body }, send) => {
-      if (operation === "TransactWriteItems" && body.includes("parked#")) {
-        parking.give();
-        await moved.given;
-      }
-      return send();
+  test("that moves is reported as the dry run said, and leaves its old license's blocks at once", async () => {
+    const rules = [{ consumer: "c", limits: [{ max: { requests: 1 } }] }];
+    const stack = await stackWith([{ ...owning("acme", "x", "y"), rules }]);
+    await stack.send(event({ client: "x" }));
+    await stack.put(owning("other", "x"), { takeClients: true });
+    expect(stack.updates().at(-1).block.clients).toEqual(["y"]);
+    const licenses = [owning("acme", "x"), owning("other", "y")];
+    const changesOf = (results) => results.map(({ changes, removedClients }) => [changes, removedClients]);
+    const trial = await applyCatalog(stack.api, licenses.map(compileLicense), { dryRun: true });
+    expect(changesOf(await apply(stack.api, licenses))).toEqual(changesOf(trial));
+  });
+
+  test.each([
+    ["ingest", async (stack) => (await stack.ingest(messages([event({ client: "x" })]))).counted, 1],
+    ["api", async (stack) => (await stack.request("POST", "/v1/check", { client: "x" })).status, 200],
+  ])("that moves whenever %s has read its claim is still found", async (name, ask, expected) => {
+    const mover = await stackWith([owning("a", "x")]);
+    const stops = ["b", "c"];
+    const moveAfterRead = async ({ operation, body }, send) => {
+      const answer = await send();
+      const next = operation.includes("Get") && body.includes("client#x") && stops.shift();
+      if (next) await mover.put(owning(next, "x"), { takeClients: true });
+      return answer;
     };
-    const adapt = (name, platform) =>
-      name === "ingest" ? { ...platform, dynamo: intercept(platform.dynamo, holdParking) } : platform;
-    const stack = await stackWith([owning("acme", "x")], { adapt });
-    let ingesting: Promise<unknown>;
-    await move(stack, () => {
-      ingesting = stack.ingest(messages([event({ client: "x" })]));
-      return parking.given;
-    });
-    moved.give();
-    expect(await ingesting).toEqual({ counted: 1, duplicates: 0, parked: 0 });
+    const stack = await tapped([], name, moveAfterRead, { environment: { STAGE: mover.STAGE } });
+    expect([await ask(stack), stops]).toEqual([expected, []]);
+  });
+
+  test("can be moved by two plain PUTs, the old license's first", async () => {
+    const stack = await stackWith([owning("acme", "x")]);
+    expect((await stack.request("PUT", "/v1/licenses/other", owning("other", "x"))).status).toBe(409);
+    for (const license of [owning("acme"), owning("other", "x")]) await stack.put(license);
+    await stack.send(event({ client: "x" }));
     expect((await stack.totals({ id: "other" }))["license other"]).toBe("1 in 1");
-    expect(await stack.list("listParked")).toEqual([]);
   });
 
   test("that another license has stops a whole catalog before any change", async () => {

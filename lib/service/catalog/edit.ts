@@ -1,6 +1,4 @@
-import { isDeepStrictEqual } from "node:util";
 import { type Budget, backOff } from "../../base/clock.ts";
-import { digest } from "../../base/digest.ts";
 import type { Fields } from "../../base/fields.ts";
 import { Refusal } from "../../base/refusal.ts";
 import type { Edited } from "../../contract/views.ts";
@@ -9,7 +7,6 @@ import { claimFaults, licenseFaults } from "../../model/catalog/faults.ts";
 import { compileLicense, gapsBetweenQuotas, type License } from "../../model/catalog/license.ts";
 import { adoptCatalog } from "../../model/commit/adopt.ts";
 import type { Draft } from "../../model/commit/draft.ts";
-import type { Head } from "../../model/commit/state.ts";
 import { WHOLE_LICENSE } from "../../model/commit/state.ts";
 import { TransientFault, UnreadableState } from "../../store/faults.ts";
 import type { Current } from "../../store/license/catalogs.ts";
@@ -18,6 +15,8 @@ import type { Core } from "../core.ts";
 import { runReview } from "../enforce/reviews.ts";
 import { releaseClients } from "../leaving/remains.ts";
 import { Effects, preview, unassignedUsage } from "./effects.ts";
+import { switchTaking } from "./handover.ts";
+import { etagOf } from "./switch.ts";
 
 const EDIT_RACES = 8;
 
@@ -27,6 +26,8 @@ export interface Edit {
   /** Refuse unless the stored license has one of these ETags; "*" is any. */
   ifMatch: string[] | undefined;
   dryRun: boolean;
+  /** Move here the clients that other licenses have, instead of refusing. */
+  takeClients: boolean;
   budget: Budget;
 }
 
@@ -36,7 +37,7 @@ export async function putLicense(core: Core, edit: Edit): Promise<Edited> {
   if (faults.length > 0)
     throw new Refusal("invalid-catalog", "The license has faults, and nothing was changed.", faults);
   const license = compileLicense(edit.source);
-  const etag = digest(JSON.stringify(edit.source), 32);
+  const etag = etagOf(license);
   for (let race = 0; race < EDIT_RACES; race++) {
     const { head, license: previous } = await readCurrent(core, license.id);
     if (head.deleted && !head.deleted.isDone)
@@ -70,21 +71,17 @@ export async function putLicense(core: Core, edit: Edit): Promise<Edited> {
       unassigned: await core.ledger.inspect(license.id, unassigned, license),
     });
     if (edit.dryRun) return report(await preview(core, license, previous, effects, edit.budget));
-    if (survey.taken.length > 0) throw claimedRefusal(license, survey.taken);
+    if (survey.taken.length > 0 && !edit.takeClients) throw claimedRefusal(license, survey.taken);
+    const options = { by: edit.by, budget: edit.budget, onCommit: (draft: Draft): void => effects.note(draft) };
     const isStored = previous !== undefined && stored === etag;
-    const draft =
-      !isStored &&
-      (await core.clients.claim(survey)) &&
-      (await switchTo(core, { license, previous, head, etag, changes }, edit.by));
-    if (draft) effects.note(draft);
-    if (isStored || draft) {
+    const reached = isStored
+      ? license
+      : (await core.clients.claim(survey)) &&
+        (await switchTaking(core, { license, previous, head, notes }, survey.taken, options));
+    if (reached) {
       for (const deleted of survey.deleted) await releaseClients(core, deleted, edit.by);
-      return report(
-        await runReview(core, license.id, WHOLE_LICENSE, {
-          budget: edit.budget,
-          onCommit: (each) => effects.note(each),
-        }),
-      );
+      if (reached !== license) return { ...(await report(false)), etag: etagOf(reached) };
+      return report(await runReview(core, license.id, WHOLE_LICENSE, options));
     }
     await backOff(core.clock, race + 2);
   }
@@ -104,40 +101,4 @@ async function readCurrent({ catalogs, db }: Core, id: string): Promise<Current>
 function claimedRefusal(license: License, taken: Edited["claimed"]): Refusal {
   const faults = claimFaults(license, taken);
   return new Refusal("client-claimed", "A client belongs to one license, so nothing was changed.", faults);
-}
-
-interface Switch {
-  license: License;
-  previous: License | undefined;
-  /** As it was before the clients were claimed. */
-  head: Head;
-  etag: string;
-  changes: string[];
-}
-
-/** Undefined if another edit, or the loss of a claim, came in between. */
-async function switchTo(core: Core, change: Switch, by: string): Promise<Draft | undefined> {
-  const { license, previous, head, changes } = change;
-  const catalog = await core.catalogs.save(license, change.etag);
-  const { draft, result: switched } = await core.ledger.transact({
-    license: license.id,
-    author: { by, why: "catalog" },
-    catalog: license,
-    change(draft) {
-      // Finding our own blob there means that our commit went through and only its reply was lost.
-      if (draft.head.revision !== head.revision) return draft.head.catalog?.blob === catalog.blob;
-      draft.head.revision++;
-      draft.head.catalog = catalog;
-      draft.head.deleted = undefined;
-      draft.history.push({ type: "catalog", changes });
-      adoptCatalog(draft, previous);
-      const clientsChanged = !isDeepStrictEqual(previous?.consumers, license.consumers);
-      draft.startLicenseReview({ clientsChanged });
-      draft.list({ announceClients: clientsChanged });
-      return true;
-    },
-  });
-  const unused = switched ? head.catalog : catalog;
-  if (unused) await core.catalogs.discard(unused);
-  return switched ? draft : undefined;
 }

@@ -28,8 +28,9 @@ async function findLicenses(core: Core, entries: Entry[], fresh: boolean): Promi
       id = claimant;
       // A client with no claim is never cached, so this answer was the table's.
       if (claimant === undefined) return conclude(own, UNKNOWN_CLIENT);
-      const license = await entryOf(licenses, claimant, () => core.ledger.license(claimant, fresh));
-      if (license?.consumerOfClient.has(client)) for (const entry of own) entry.license = license;
+      let license = await entryOf(licenses, claimant, () => core.ledger.license(claimant, fresh));
+      if (!license?.consumerOfClient.has(client)) license = fresh ? await licenseAfterMove(core, client) : undefined;
+      for (const entry of own) entry.license = license;
     } catch (error) {
       if (fresh || error instanceof TransientFault) fail(core, id, own, error);
     }
@@ -39,4 +40,10 @@ async function findLicenses(core: Core, entries: Entry[], fresh: boolean): Promi
     find,
     { concurrency: CLIENTS_AT_ONCE },
   );
+}
+
+/** A client that its claimant does not list may have moved since the claim was read. */
+async function licenseAfterMove({ clients }: Core, client: string): Promise<License | undefined> {
+  const found = await clients.licenseOf(client);
+  return found?.head.deleted ? undefined : found?.license;
 }

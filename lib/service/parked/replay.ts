@@ -1,9 +1,8 @@
 import pMap from "p-map";
 import type { Budget } from "../../base/clock.ts";
 import { splitRows } from "../../base/json.ts";
-import { SECOND_MS } from "../../base/time.ts";
 import type { Replayed } from "../../contract/views.ts";
-import { clientOf, type ParkReason } from "../../model/usage/event.ts";
+import type { ParkReason } from "../../model/usage/event.ts";
 import type { Page } from "../../store/paging.ts";
 import { inArrivalOrder, type Parked, pageOfParked, parkedContent, unpark } from "../../store/parked/rows.ts";
 import type { Core } from "../core.ts";
@@ -18,8 +17,6 @@ const CONTENTS_AT_ONCE = 10;
 export interface ReplayRequest {
   ids?: string[] | undefined;
   reason?: ParkReason | undefined;
-  clients?: string[] | undefined;
-  withinSeconds?: number | undefined;
   cursor?: string | undefined;
 }
 
@@ -27,17 +24,14 @@ export interface ReplayRequest {
 export async function replayParked(
   core: Core,
   counting: Counting,
-  { ids, reason, clients, withinSeconds = Number.POSITIVE_INFINITY, cursor }: ReplayRequest,
+  { ids, reason, cursor }: ReplayRequest,
   options: { by: string; budget: Budget },
 ): Promise<Replayed> {
   const { items, next } = ids ? { items: await namedRows(core, ids), next: null } : await pageToOpen(core, cursor);
-  const since = core.clock.now() - withinSeconds * SECOND_MS;
-  const chosen = items.filter((each) => (!reason || each.reason === reason) && each.arrivedAt >= since);
-  const opened = await pMap(chosen, async (parked) => ({ parked, rows: await rowsOf(core, parked) }), {
+  const chosen = items.filter((each) => !reason || each.reason === reason);
+  const contents = await pMap(chosen, async (parked) => ({ parked, rows: await rowsOf(core, parked) }), {
     concurrency: CONTENTS_AT_ONCE,
   });
-  const wanted = new Set<string | undefined>(clients);
-  const contents = opened.filter(({ rows }) => !clients || rows.some(({ bytes }) => wanted.has(clientOf(bytes))));
   const rowsFrom = (source: Parked["source"]): Row[] =>
     contents.flatMap(({ parked, rows }) => (parked.source === source ? rows : []));
 

@@ -9,7 +9,7 @@ import { keys } from "../dynamo/keys.ts";
 import { TRANSACTION_ACTIONS } from "../dynamo/writer.ts";
 import { jobAction } from "../leaving/jobs.ts";
 import type { Catalogs } from "./catalogs.ts";
-import { raiseRevision, type StoredHead } from "./heads.ts";
+import { parseHead, raiseRevision, type StoredHead } from "./heads.ts";
 
 const claimSchema = z.object({ license: z.string() });
 
@@ -26,9 +26,14 @@ export interface Survey {
   deleted: string[];
 }
 
+export function claimAction(client: string, license: string): Action {
+  return { at: keys.client(client), put: { license } };
+}
+
 /**
  * Each client has a claim that names its license. A license claims a client before its catalog lists it, and a claim
- * is in force only while the catalog does, so a crash leaves nothing to clean up.
+ * is in force only while the catalog does, so a crash leaves nothing to clean up. A claim in force changes hands only
+ * in one transaction with both licenses' catalogs.
  */
 export class Clients {
   private readonly lastKnown = new LRUCache<string, string>({ max: 200_000 });
@@ -49,18 +54,22 @@ export class Clients {
 
   /** The license that has this client now, or the remains of a deleted one that still blocks it. */
   async licenseOf(client: string): Promise<ClientsLicense | undefined> {
-    const id = await this.claimant(client, true);
-    if (id === undefined) return undefined;
-    const { remains, license = remains, ...stored } = await this.catalogs.current(id);
-    return license?.consumerOfClient.has(client) ? { ...stored, license } : undefined;
+    for (let id = await this.claimant(client, true); id !== undefined; ) {
+      const { remains, license = remains, ...stored } = await this.catalogs.current(id);
+      if (license?.consumerOfClient.has(client)) return { ...stored, license };
+      // The client may have moved between our reads. It is unknown only if the claim and the catalog stood together.
+      const claimant = await this.isolatedClaimant(client);
+      const { head } = parseHead(await this.db.getIsolated(keys.head(id)));
+      if (claimant === id && head.revision === stored.head.revision) return undefined;
+      id = claimant;
+    }
+    return undefined;
   }
 
   /** A deleted license gives its clients up to anyone but another deleted one. */
   async survey(license: string, clients: string[], { isDeleted = false } = {}): Promise<Survey> {
     // A plain read could show a claim as still ours beside a head whose revision has been raised for its loss.
-    const read = async (client: string): Promise<string | undefined> =>
-      (await this.db.readIsolated(keys.client(client), claimSchema))?.license;
-    const claimants = await pMap(clients, read, { concurrency: 1000 });
+    const claimants = await pMap(clients, (client) => this.isolatedClaimant(client), { concurrency: 1000 });
     const claimantOf = new Map(clients.map((client, index) => [client, claimants[index]]));
     const byClaimant = groupBy(clients, (client) => claimantOf.get(client));
     byClaimant.delete(license);
@@ -71,7 +80,7 @@ export class Clients {
       const free: Action[] = [];
       for (const client of claimed) {
         if (holder?.consumerOfClient.has(client)) survey.taken.push({ client, license: holder.id });
-        else free.push({ at: keys.client(client), put: { license }, when: ["license", claimant] });
+        else free.push({ ...claimAction(client, license), when: ["license", claimant] });
       }
       const remains = free.length > 0 ? other?.remains : undefined;
       if (remains) survey.deleted.push(remains.id);
@@ -92,5 +101,9 @@ export class Clients {
   async claim({ claims }: Survey): Promise<boolean> {
     for (const group of claims) if (!(await this.db.tryWrite(...group))) return false;
     return true;
+  }
+
+  private async isolatedClaimant(client: string): Promise<string | undefined> {
+    return (await this.db.readIsolated(keys.client(client), claimSchema))?.license;
   }
 }

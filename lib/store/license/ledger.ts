@@ -5,7 +5,9 @@ import type { License } from "../../model/catalog/license.ts";
 import { Draft } from "../../model/commit/draft.ts";
 import type { Author } from "../../model/commit/history.ts";
 import { type Head, WHOLE_LICENSE } from "../../model/commit/state.ts";
+import type { Action } from "../dynamo/actions.ts";
 import type { Database } from "../dynamo/database.ts";
+import type { Refused } from "../dynamo/writer.ts";
 import { Outdated, TransientFault } from "../faults.ts";
 import { type Catalogs, type Current, unknownLicense } from "./catalogs.ts";
 import { type Commit, planCommit } from "./commit.ts";
@@ -59,6 +61,15 @@ export interface View {
 
 /** A marker in the commit exists already. Nothing was written. */
 export class AlreadyCounted extends Error {}
+
+/** The first of two licenses that commit together has lost a race. Nothing was written. */
+class FirstRefused extends Error {
+  constructor(readonly refused: Refused) {
+    super();
+  }
+}
+
+type Write = (actions: Action[]) => Promise<Refused>;
 
 const MOST_RACES = 20;
 /** Cells, counters and blocks, of some 400 bytes each. */
@@ -129,8 +140,31 @@ export class Ledger {
     });
   }
 
-  transact<T>(transaction: Transaction<T>): Promise<Committed<T>> {
-    return this.writers.run(transaction.license, () => this.commit(transaction));
+  transact<T>(transaction: Transaction<T>, write: Write = (actions) => this.db.write(actions)): Promise<Committed<T>> {
+    return this.writers.run(transaction.license, () => this.commit(transaction, write));
+  }
+
+  /** Commits to two licenses, behind both fences, and writes `alongside`: all or nothing. Each must change something. */
+  async transactWith<T>(own: Transaction<T>, other: Transaction<T>, alongside: Action[]): Promise<Committed<T>> {
+    // Always in one order, so that two such commits do not wait for each other.
+    const [first, second] = own.license < other.license ? [own, other] : [other, own];
+    let ofSecond: Committed<T> | undefined;
+    const ofFirst = await this.transact(first, async (firsts) => {
+      const writeAll: Write = async (seconds) => {
+        const refused = await this.db.write([...firsts, ...seconds, ...alongside]);
+        if (refused.some((action) => firsts.includes(action))) throw new FirstRefused(refused);
+        return refused;
+      };
+      try {
+        ofSecond = await this.transact(second, writeAll);
+        return [];
+      } catch (error) {
+        if (error instanceof FirstRefused) return error.refused;
+        throw error;
+      }
+    });
+    assert(ofSecond, "the first license had something to write");
+    return first === own ? ofFirst : ofSecond;
   }
 
   /** The catalog as this process last saw it, or as it is now. */
@@ -145,7 +179,7 @@ export class Ledger {
     return current.license;
   }
 
-  private async commit<T>(transaction: Transaction<T>): Promise<Committed<T>> {
+  private async commit<T>(transaction: Transaction<T>, write: Write): Promise<Committed<T>> {
     const { license: id, catalog, evenIfDeleted } = transaction;
     const read = async (): Promise<Current> => {
       const current = await this.current(id, catalog, evenIfDeleted);
@@ -174,7 +208,7 @@ export class Ledger {
           if (!catalog) this.keep(snapshot);
           return committed;
         }
-        const refused = await this.db.write(commit.actions);
+        const refused = await write(commit.actions);
         if (refused.length === 0) {
           turn = undefined;
           if (!commit.draft.isEmpty) this.onCommit(commit.draft);

@@ -1,0 +1,30 @@
+import * as z from "zod";
+import type { Fields } from "../../base/fields.ts";
+import { compileLicense, type License } from "./license.ts";
+
+// What a license is for the while that clients are on their way to it, or from it.
+
+export function withoutClients(license: License, clients: Set<string>): License {
+  if (clients.size === 0) return license;
+  const consumers = relisted(license, (_, own) => own.filter((client) => !clients.has(client)));
+  return compileLicense({ ...license.source, consumers });
+}
+
+/** The source of `license` with some clients of `earlier`, each in the consumer that it had there. */
+export function keepingClients(license: License, earlier: License, clients: Set<string>): Fields {
+  const keptOf = (consumer: string): string[] =>
+    earlier.consumers.get(consumer)?.audience.clients.filter((client) => clients.has(client)) ?? [];
+  const removed = [...earlier.consumers.values()]
+    .filter(({ id }) => !license.consumers.has(id) && keptOf(id).length > 0)
+    .map(({ id, masterTokens }) => ({ id, clients: keptOf(id), masterTokens: [...masterTokens] }));
+  return { ...license.source, consumers: [...relisted(license, (id, own) => [...own, ...keptOf(id)]), ...removed] };
+}
+
+/** The consumers as they are written, but for those that `clientsOf` gives more clients or fewer. */
+function relisted(license: License, clientsOf: (consumer: string, own: string[]) => string[]): Fields[] {
+  const written = z.array(z.looseObject({})).parse(license.source.consumers);
+  return [...license.consumers.values()].map(({ id, audience }, index) => {
+    const clients = clientsOf(id, audience.clients);
+    return { ...written[index], ...(clients.length !== audience.clients.length && { clients }) };
+  });
+}
