@@ -1,6 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { applyCatalog } from "../../lib/contract/apply.ts";
 import { compileLicense } from "../../lib/model/catalog/license.ts";
+import { putLicense } from "../../lib/service/catalog/edit.ts";
+import { type Core, createCore } from "../../lib/service/core.ts";
 import { keys } from "../../lib/store/dynamo/keys.ts";
 import { range } from "../support/random.ts";
 import { acme, event, messages, NOW, perToken, YEAR } from "../support/samples.ts";
@@ -272,6 +274,37 @@ describe("a client", () => {
     };
     const stack = await tapped([], name, moveAfterRead, { environment: { STAGE: mover.STAGE } });
     expect([await ask(stack), stops]).toEqual([expected, []]);
+  });
+
+  test("moves while backlogs drain on both licenses, and each of its events is counted in one", async () => {
+    const stack = await stackWith([owning("acme", "x"), owning("other", "y")]);
+    let [isMoved, sent] = [false, 0];
+    const drain = async (client) => {
+      const own = await stackWith([], { environment: { STAGE: stack.STAGE } });
+      for (; !isMoved; sent += 500) await own.ingest(messages(range(500).map(() => event({ client }))));
+    };
+    const draining = Promise.all(["x", "y"].map(drain));
+    await expect.poll(() => sent, { timeout: 30_000 }).toBeGreaterThan(500);
+    await apply(stack.api, [owning("acme"), owning("other", "x", "y")]);
+    isMoved = true;
+    await draining;
+    const requestsOf = async (id) => Number((await stack.list("usage", { id }))[0].used.requests);
+    expect((await requestsOf("acme")) + (await requestsOf("other"))).toBe(sent);
+  });
+
+  test("that there is no time to move stays where it is, until the request is sent again", async () => {
+    let core: Core;
+    const adapt = (name, platform) => {
+      if (name === "api") core = createCore(platform);
+      return platform;
+    };
+    const stack = await stackWith([owning("a", ...many)], { adapt });
+    const edit = { source: owning("b", ...many), by: "test", takeClients: true, budget: () => 0 };
+    const { complete, etag } = await putLicense(core, edit);
+    const sizes = async () => (await stack.list("listLicenses")).map(({ consumers }) => consumers[0].clients.length);
+    expect([complete, await sizes()]).toEqual([false, [80, 70]]);
+    await stack.request("PUT", "/v1/licenses/b?takeClients=true", edit.source, { "if-match": etag });
+    expect(await sizes()).toEqual([0, 150]);
   });
 
   test("can be moved by two plain PUTs, the old license's first", async () => {
