@@ -1,9 +1,9 @@
-import * as z from "zod";
 import { BOUNDS } from "../base/bounds.ts";
-import { compareUtf8, isRepeat } from "../base/collections.ts";
+import { compareUtf8 } from "../base/collections.ts";
 import { describeFault, type Fault, messageOf, Refusal } from "../base/refusal.ts";
 import { ApiError } from "../contract/client.ts";
 import { listFaults } from "../model/catalog/fault-list.ts";
+import { describeUnreadable, type LeftOut } from "../present/left-out.ts";
 import { printJson, warn } from "./output.ts";
 
 export class WrongUsage extends Error {}
@@ -24,48 +24,34 @@ export class FileFaults extends Error {
   }
 }
 
-/** Reads an option's text, or ends the command as wrongly used. */
-export function option<T extends z.ZodType>(name: string, schema: T, text: unknown): z.output<T> {
-  const result = schema.safeParse(text);
-  if (result.success) return result.data;
-  throw new WrongUsage(`${name}: ${result.error.issues[0]?.message}`);
-}
-
-export function wholeNumber(least: number): z.ZodType<number> {
-  const expected = `must be a whole number, ${least} or more`;
-  return z.string().regex(/^\d+$/, expected).transform(Number).pipe(z.number(expected).min(least, expected));
-}
-
-export const portSchema = z.coerce.number("must be a number").int().min(0).max(65_535);
-
-export function nameAndValue(name: string, text: string): [string, string] {
-  const equals = text.indexOf("=");
-  if (equals < 1) throw new WrongUsage(`${name}: must be name=value`);
-  // Node has replaced such bytes before we see an argument.
-  if (text.includes("\uFFFD"))
-    warn(`${name}: if the value has bytes that are not UTF-8, they are lost here. Give its key's hash instead.`);
-  return [text.slice(0, equals), text.slice(equals + 1)];
-}
-
-/** The values of an option that may be repeated, each time with another name. */
-export function namedValues(name: string, texts: string[] = []): Record<string, string> {
-  const pairs = texts.map((text) => nameAndValue(name, text));
-  const names = new Set<string>();
-  const repeat = pairs.find(([each]) => isRepeat(names, each));
-  if (repeat) throw new WrongUsage(`${name}: names ${repeat[0]} twice`);
-  return Object.fromEntries(pairs);
-}
-
 /** Returns the exit code. */
 export function reportFailure(error: unknown, json: boolean): number {
-  const source = error instanceof ApiError ? error.problem : error instanceof Refusal ? error : undefined;
-  // An invalid request's message names its faults already.
-  const faults =
-    error instanceof FileFaults ? error.faults : (source?.code !== "invalid-request" && source?.faults) || [];
+  const [message, faults] = [messageOf(error), faultsToList(error)];
   for (const fault of faults) {
-    warn(`${"file" in fault && "line" in fault ? `${fault.file}:${fault.line}: ` : ""}${describeFault(fault)}`);
+    const place = "file" in fault && "line" in fault ? `${fault.file}:${fault.line}: ` : "";
+    warn(place + describeFault(fault));
   }
-  for (const line of `error: ${messageOf(error)}`.split("\n")) warn(line);
-  if (json) printJson({ error: { code: source?.code, message: messageOf(error), faults } });
+  for (const line of `error: ${message}`.split("\n")) warn(line);
+  if (json) printJson({ error: { code: refusalIn(error)?.code, message, faults } });
   return error instanceof WrongUsage ? 2 : 1;
+}
+
+function refusalIn(error: unknown): { code: string; faults?: Fault[] } | undefined {
+  if (error instanceof ApiError) return error.problem;
+  return error instanceof Refusal ? error : undefined;
+}
+
+function faultsToList(error: unknown): Fault[] {
+  if (error instanceof FileFaults) return error.faults;
+  const refusal = refusalIn(error);
+  // An invalid request's message names its faults already.
+  return refusal?.code === "invalid-request" ? [] : (refusal?.faults ?? []);
+}
+
+/** Names each, and fails the command: its result is not whole. */
+export function reportLeftOut({ unreadable = [] }: LeftOut): void {
+  for (const each of unreadable) {
+    warn(`error: ${describeUnreadable(each)}`);
+    process.exitCode = 1;
+  }
 }

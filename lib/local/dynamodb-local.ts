@@ -2,13 +2,12 @@ import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { createRequire } from "node:module";
-import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { setTimeout } from "node:timers/promises";
 import { DynamoDBClient, type DynamoDBClientConfig } from "@aws-sdk/client-dynamodb";
-import { listen } from "../base/listen.ts";
 import { isLoopback } from "../base/loopback.ts";
 import { awsClientConfig } from "../platform/aws-client.ts";
+import { freePort } from "./free-port.ts";
 
 export interface Running {
   endpoint: string;
@@ -61,10 +60,9 @@ export async function startDynamoDbLocal(
   keyId: string = randomBytes(16).toString("hex"),
   javaOptions: string[] = [],
 ): Promise<Running> {
-  const probe = createServer();
-  const endpoint = await listen(probe, 0);
-  await once(probe.close(), "close");
-  const options = ["-inMemory", "-disableTelemetry", "-port", new URL(endpoint).port];
+  const port = await freePort();
+  const endpoint = `http://127.0.0.1:${port}`;
+  const options = ["-inMemory", "-disableTelemetry", "-port", port];
   const child = spawn("java", [...javaOptions, "-jar", jarPath(), ...options], {
     cwd: tmpdir(),
     stdio: ["ignore", "ignore", "pipe"],

@@ -10,10 +10,10 @@ import type { License } from "../model/catalog/license.ts";
 import { readFields } from "../model/usage/event.ts";
 import { type Notice, NoticeTally } from "../model/usage/notices.ts";
 import { type Environment, eventSettings, readSettings } from "../platform/settings.ts";
+import { type EndState, endStateOf } from "./end-state.ts";
 import type { Message } from "./invoke.ts";
 import { type LogOrder, OrderWatch } from "./log-order.ts";
 import { BATCH_BYTES } from "./mapping.ts";
-import { type Outcome, outcomeOf } from "./simulation-outcome.ts";
 import { createSteppedStack, type SteppedStack } from "./stepped.ts";
 
 interface NumberedRow {
@@ -39,7 +39,7 @@ export interface SimulationOptions {
   onProgress?: (rows: number) => void;
 }
 
-export interface Simulation extends Outcome {
+export interface Simulation extends EndState {
   from: string;
   until: string;
   counted: number;
@@ -102,8 +102,8 @@ export async function simulate(options: SimulationOptions): Promise<Simulation> 
     await flush(stack);
     await stack.runTo(options.until ?? latest);
     const span = { from: new Date(from).toISOString(), until: new Date(stack.now()).toISOString() };
-    const outcome = await outcomeOf(stack, options.licenses);
-    return { ...span, ...totals, notices: notices.worthTelling(), order: watch.order, ...outcome };
+    const endState = await endStateOf(stack, options.licenses);
+    return { ...span, ...totals, notices: notices.worthTelling(), order: watch.order, ...endState };
   } finally {
     await run?.stack.close();
   }

@@ -2,7 +2,7 @@ import { setTimeout } from "node:timers/promises";
 import { messageOf, someOf } from "../base/refusal.ts";
 import { SECOND_MS } from "../base/time.ts";
 import type { Gate, Snapshot } from "../gate/gate.ts";
-import { Link } from "./link.ts";
+import { Dependency } from "./dependency.ts";
 import type { Subscriber } from "./subscription.ts";
 
 const REFRESH_MS = 300 * SECOND_MS;
@@ -20,8 +20,8 @@ export interface Health {
 
 /** Keeps a Gate current, from the broker's messages and the API's snapshots. */
 export class Knowledge implements Subscriber {
-  private readonly broker: Link;
-  private readonly snapshots: Link;
+  private readonly broker: Dependency;
+  private readonly snapshots: Dependency;
   private snapshotAt: number | undefined;
   private messageAt = 0;
   private pause = new AbortController();
@@ -31,8 +31,8 @@ export class Knowledge implements Subscriber {
     private readonly readSnapshot: () => Promise<Snapshot>,
     private readonly log: (line: string) => void,
   ) {
-    this.broker = new Link("The broker", log);
-    this.snapshots = new Link("Snapshots", log);
+    this.broker = new Dependency("The broker", log);
+    this.snapshots = new Dependency("Snapshots", log);
   }
 
   isReady(): boolean {

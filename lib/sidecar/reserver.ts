@@ -7,15 +7,15 @@ import { type ApiClient, ApiError } from "../contract/client.ts";
 import type { Reserved } from "../contract/reservations.ts";
 import type { Problem } from "../contract/views.ts";
 import type { Call } from "../gate/gate.ts";
-import type { Link } from "./link.ts";
+import type { Dependency } from "./dependency.ts";
 
 // A call goes unreserved if the service is down, but not if it is only busy: a flood makes it busy, and a flood is what
 // reservations are for. The service is busy for as long as it answers anyone.
 
 /** The service's answer, its objection to the call's own fields, or why there is neither. */
-export type Outcome = Reserved | Problem | "busy" | "down";
+export type ReserveResult = Reserved | Problem | "busy" | "down";
 
-export interface Patience {
+export interface Timeouts {
   /** A service that answers nobody for this long is down. */
   silenceMs: number;
   /** A call that has waited this long on a busy service is refused. */
@@ -24,7 +24,7 @@ export interface Patience {
   probeMs: number;
 }
 
-const PATIENCE: Patience = { silenceMs: 3 * SECOND_MS, longestWaitMs: 15 * SECOND_MS, probeMs: SECOND_MS };
+const TIMEOUTS: Timeouts = { silenceMs: 3 * SECOND_MS, longestWaitMs: 15 * SECOND_MS, probeMs: SECOND_MS };
 /** A token's other calls queue here, so that its flood neither swamps the service nor stands before other tokens. */
 const AT_ONCE_PER_TOKEN = 8;
 /** Silence is counted in ticks, so that a pause of our own is not taken for the service's. */
@@ -42,12 +42,12 @@ export class Reserver {
 
   constructor(
     private readonly api: ApiClient,
-    private readonly link: Link,
-    private readonly patience = PATIENCE,
+    private readonly service: Dependency,
+    private readonly timeouts = TIMEOUTS,
   ) {}
 
-  async reserve(body: Call, hasLeft: () => boolean): Promise<Outcome> {
-    const giveUpAt = performance.now() + this.patience.longestWaitMs;
+  async reserve(body: Call, hasLeft: () => boolean): Promise<ReserveResult> {
+    const giveUpAt = performance.now() + this.timeouts.longestWaitMs;
     const isOver = (): boolean => hasLeft() || performance.now() > giveUpAt;
     const key = JSON.stringify([body.client, body.tokenId]);
     const lane = entryOf(this.lanes, key, () => ({ limit: pLimit(AT_ONCE_PER_TOKEN), calls: 0 }));
@@ -59,7 +59,7 @@ export class Reserver {
     }
   }
 
-  private async ask(body: Call, isOver: () => boolean): Promise<Outcome> {
+  private async ask(body: Call, isOver: () => boolean): Promise<ReserveResult> {
     if (this.isSilent) return "down";
     if (isOver()) return "busy";
     const sent = this.send(body);
@@ -70,8 +70,8 @@ export class Reserver {
     return "busy";
   }
 
-  private async waitFor(sent: Promise<Outcome>, body: Call, isOver: () => boolean): Promise<Outcome> {
-    for (let quietMs = 0; quietMs < this.patience.silenceMs; ) {
+  private async waitFor(sent: Promise<ReserveResult>, body: Call, isOver: () => boolean): Promise<ReserveResult> {
+    for (let quietMs = 0; quietMs < this.timeouts.silenceMs; ) {
       const answersBefore = this.answers;
       const outcome = await Promise.race([sent, setTimeout(TICK_MS, undefined)]);
       if (outcome) return outcome;
@@ -82,7 +82,7 @@ export class Reserver {
     return "down";
   }
 
-  private async send(body: Call): Promise<Outcome> {
+  private async send(body: Call): Promise<ReserveResult> {
     const answersBefore = this.answers;
     const request = this.request(body);
     this.underWay.add(request);
@@ -96,7 +96,7 @@ export class Reserver {
       await Promise.all(this.underWay);
       if (this.answers > answersBefore) return "busy";
     }
-    this.link.failed(messageOf(result.failure));
+    this.service.failed(messageOf(result.failure));
     return "down";
   }
 
@@ -112,21 +112,21 @@ export class Reserver {
   private heard<T>(answer: T): T {
     this.answers++;
     this.isSilent = false;
-    this.link.worked();
+    this.service.worked();
     return answer;
   }
 
   /** Meanwhile no call waits for the service. */
   private async probeUntilAnswered(body: Call): Promise<void> {
     this.isSilent = true;
-    this.link.failed(`no answer within ${this.patience.silenceMs / SECOND_MS} s`);
+    this.service.failed(`no answer within ${this.timeouts.silenceMs / SECOND_MS} s`);
     while (this.isSilent) {
       void this.request({ ...body, aToken: 0, seconds: 1 }).then((result) => this.release(result));
-      await setTimeout(this.patience.probeMs, undefined, { ref: false });
+      await setTimeout(this.timeouts.probeMs, undefined, { ref: false });
     }
   }
 
-  private async release(result: Outcome | { failure: unknown }): Promise<void> {
+  private async release(result: ReserveResult | { failure: unknown }): Promise<void> {
     if (typeof result === "string" || !("id" in result)) return;
     // If this fails, the reservation runs to its time.
     await this.api.call("release", { params: { id: result.id } }).catch(() => undefined);

@@ -6,11 +6,11 @@ import { messageOf } from "../base/refusal.ts";
 import { SECOND_MS } from "../base/time.ts";
 import { ApiClient, type Transport } from "../contract/client.ts";
 import { fetchSnapshot, Gate } from "../gate/gate.ts";
+import { Answerer } from "./answerer.ts";
 import { type Answer, errorAnswer, jsonAnswer } from "./answers.ts";
-import { Judge } from "./judge.ts";
+import { Dependency } from "./dependency.ts";
 import { Knowledge } from "./knowledge.ts";
-import { Link } from "./link.ts";
-import { type Patience, Reserver } from "./reserver.ts";
+import { Reserver, type Timeouts } from "./reserver.ts";
 import { subscribe } from "./subscription.ts";
 
 export interface SidecarOptions {
@@ -22,7 +22,7 @@ export interface SidecarOptions {
   denyStatus: number;
   replicas: number;
   log: (line: string) => void;
-  patience?: Patience;
+  timeouts?: Timeouts;
 }
 
 export interface Sidecar {
@@ -48,10 +48,10 @@ export async function startSidecar(options: SidecarOptions): Promise<Sidecar> {
   const { transport, log } = options;
   const gate = new Gate({ replicas: options.replicas });
   const knowledge = new Knowledge(gate, () => fetchSnapshot((path) => readJson(transport, path)), log);
-  const reservations = new Link("Reservations", log, () => knowledge.refreshUnlessRecent());
-  const judge = new Judge(
+  const reservations = new Dependency("Reservations", log, () => knowledge.refreshUnlessRecent());
+  const answerer = new Answerer(
     gate,
-    new Reserver(new ApiClient(transport), reservations, options.patience),
+    new Reserver(new ApiClient(transport), reservations, options.timeouts),
     options.denyStatus,
   );
   const stopping = new AbortController();
@@ -59,7 +59,7 @@ export async function startSidecar(options: SidecarOptions): Promise<Sidecar> {
   function answerTo(request: IncomingMessage): Answer | Promise<Answer> {
     const isReady = knowledge.isReady();
     if (isHealthCheck(request)) return jsonAnswer(isReady ? 200 : 503, { ready: isReady, ...knowledge.health() });
-    return isReady ? judge.answer(request) : NOT_READY;
+    return isReady ? answerer.answer(request) : NOT_READY;
   }
   function failure(error: unknown): Answer {
     log(`A question failed: ${messageOf(error)}`);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { readCatalog } from "../../lib/cli/catalog-file.ts";
+import { readCatalog } from "../../lib/cli/catalog/read.ts";
 import { range } from "../support/random.ts";
 import { event } from "../support/samples.ts";
 import { stackWith } from "../support/stack.ts";

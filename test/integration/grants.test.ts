@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { outcomeOf } from "../../lib/local/simulation-outcome.ts";
+import { outcomeOf } from "../../lib/local/end-state.ts";
 import { compileLicense } from "../../lib/model/catalog/license.ts";
 import { range } from "../support/random.ts";
 import { acme, event, NOW, YEAR } from "../support/samples.ts";

@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { groupBy } from "../../lib/base/collections.ts";
 import { splitRows } from "../../lib/base/json.ts";
-import { readCatalog } from "../../lib/cli/catalog-file.ts";
+import { readCatalog } from "../../lib/cli/catalog/read.ts";
 import { readGrants } from "../../lib/cli/logs/grants-file.ts";
 import { simulate } from "../../lib/local/simulate.ts";
 import { endpoint } from "../support/dynamo.ts";

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { formatAmount, ONE } from "../../lib/base/amount.ts";
 import { describeFault } from "../../lib/base/refusal.ts";
-import { parseCatalog, readCatalog } from "../../lib/cli/catalog-file.ts";
+import { parseCatalog, readCatalog } from "../../lib/cli/catalog/read.ts";
 import { describeChanges } from "../../lib/model/catalog/diff.ts";
 import { licenseFaults } from "../../lib/model/catalog/faults.ts";
 import { gatherPlans } from "../../lib/model/catalog/gather.ts";

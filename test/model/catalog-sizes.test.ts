@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { describeFault } from "../../lib/base/refusal.ts";
-import { parseCatalog } from "../../lib/cli/catalog-file.ts";
+import { parseCatalog } from "../../lib/cli/catalog/read.ts";
 import { licenseFaults } from "../../lib/model/catalog/faults.ts";
 import { range } from "../support/random.ts";
 

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { describeFault } from "../../lib/base/refusal.ts";
-import { parseCatalog } from "../../lib/cli/catalog-file.ts";
+import { parseCatalog } from "../../lib/cli/catalog/read.ts";
 import { catalogFaults } from "../../lib/model/catalog/files.ts";
 import { range } from "../support/random.ts";
 

@@ -5,8 +5,8 @@ import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { vi } from "vitest";
+import { freePort } from "../../lib/local/free-port.ts";
 import { withChannel } from "../../lib/receivers/broker.ts";
-import { freePort } from "../support/free-port.ts";
 
 /** A broker of our own, on loopback, that a test may kill or freeze. `script` is PREFIX/lib/rabbitmq/(s)bin/rabbitmq-server. */
 export async function startRabbitMq(script: string) {

@@ -2,11 +2,11 @@ import { request } from "node:http";
 import { setTimeout } from "node:timers/promises";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { iso } from "../../lib/base/time.ts";
+import { freePort } from "../../lib/local/free-port.ts";
 import { keyValue } from "../../lib/model/catalog/key.ts";
 import { startSidecar } from "../../lib/sidecar/sidecar.ts";
 import { ask } from "../support/ask.ts";
 import { quota } from "../support/cli.ts";
-import { freePort } from "../support/free-port.ts";
 import { block, clientsOf, throttle } from "../support/gate-samples.ts";
 import { range } from "../support/random.ts";
 
@@ -31,7 +31,7 @@ function held() {
   return hold;
 }
 
-async function sidecarWith(blocks = [], { patience, isUp = true, ...options } = {}) {
+async function sidecarWith(blocks = [], { timeouts, isUp = true, ...options } = {}) {
   const api = { isUp, reserve: () => reserved(), bodies: [], released: [], logs: [] };
   const lists = {
     "/v1/blocks/clients": clientsOf(2, ["bot", "бот", "é"]),
@@ -51,7 +51,7 @@ async function sidecarWith(blocks = [], { patience, isUp = true, ...options } = 
   const { url, stop } = await startSidecar({
     ...{ transport, amqpUrl: `amqp://127.0.0.1:${await freePort()}`, exchange: "x", host: "127.0.0.1", port: 0 },
     ...{ denyStatus: 429, replicas: 1, log: (line) => api.logs.push(line), ...options },
-    patience: { silenceMs: 60_000, longestWaitMs: 60_000, probeMs: 20, ...patience },
+    timeouts: { silenceMs: 60_000, longestWaitMs: 60_000, probeMs: 20, ...timeouts },
   });
   onTestFinished(stop);
   if (isUp) await expect.poll(async () => (await ask(`${url}/health`)).status, { interval: 10 }).toBe(200);
@@ -220,7 +220,7 @@ describe("a service that is", () => {
   });
 
   test("silent is waited for once, and is asked again when it answers a probe", async () => {
-    const { api, status } = await sidecarWith([], { patience: { silenceMs: 100 } });
+    const { api, status } = await sidecarWith([], { timeouts: { silenceMs: 100 } });
     api.reserve = never;
     for (const _ of range(5)) expect(await status(RESERVING)).toBe(200);
     expect(api.bodies.filter(({ aToken }) => aToken === "5")).toHaveLength(1);
@@ -230,7 +230,7 @@ describe("a service that is", () => {
   });
 
   test("working through a flood for longer than its allowed silence lets no call by", async () => {
-    const { api, status } = await sidecarWith([], { patience: { silenceMs: 300 } });
+    const { api, status } = await sidecarWith([], { timeouts: { silenceMs: 300 } });
     let queue = Promise.resolve();
     api.reserve = () => {
       queue = queue.then(() => setTimeout(30));
@@ -262,7 +262,7 @@ describe("a service that is", () => {
   });
 
   test("too late for a call has its reservation released", async () => {
-    const { api, call } = await sidecarWith([], { patience: { longestWaitMs: 100 } });
+    const { api, call } = await sidecarWith([], { timeouts: { longestWaitMs: 100 } });
     const late = held();
     api.reserve = () => late.promise;
     expect(await call(RESERVING)).toMatchObject({ status: 429, headers: { "retry-after": "1" } });

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { define } from "./define.ts";
 
-const balances = (): Promise<typeof import("../balance-commands.ts")> => import("../balance-commands.ts");
+const balances = (): Promise<typeof import("../commands/balances.ts")> => import("../commands/balances.ts");
 
 export function addBalanceCommands(quota: Command): void {
   quota.commandsGroup("Periods and grants:");

@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { define } from "./define.ts";
 
-const catalog = (): Promise<typeof import("../catalog-commands.ts")> => import("../catalog-commands.ts");
+const catalog = (): Promise<typeof import("../catalog/commands.ts")> => import("../catalog/commands.ts");
 
 export function addCatalogCommands(quota: Command): void {
   quota.commandsGroup("The catalog:");

@@ -6,7 +6,7 @@ export function addGateCommand(quota: Command): void {
   define(
     quota,
     ["gate", "Answer the questions of nginx, Caddy, Traefik or Envoy until stopped; needs AMQP_URL"],
-    [() => import("../gate-command.ts"), "gate"],
+    [() => import("../commands/gate.ts"), "gate"],
     "gate",
     "gate --deny-status 403 --replicas 3",
   )

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { define } from "./define.ts";
 
-const leaving = (): Promise<typeof import("../leaving-commands.ts")> => import("../leaving-commands.ts");
+const leaving = (): Promise<typeof import("../commands/leaving.ts")> => import("../commands/leaving.ts");
 
 export function addLeavingCommands(quota: Command): void {
   quota.commandsGroup("Leaving:");

@@ -2,14 +2,12 @@ import type { Command } from "commander";
 import { CONSOLE_PORT, DEV_PORT } from "../options.ts";
 import { define } from "./define.ts";
 
-const local = (): Promise<typeof import("../local-commands.ts")> => import("../local-commands.ts");
-
 export function addLocalCommands(quota: Command): void {
   quota.commandsGroup("On this machine:");
   define(
     quota,
     ["simulate <catalog> <events>", "Replay a log through the real handlers on a throwaway stack"],
-    [local, "simulate"],
+    [() => import("../local-stack/simulate.ts"), "simulate"],
     "simulate catalog.yaml events.jsonl --until 2027-03-02",
     "simulate catalog.yaml events.jsonl --grants grants.jsonl",
   )
@@ -19,7 +17,7 @@ export function addLocalCommands(quota: Command): void {
   define(
     quota,
     ["dev", "Run the whole service on this machine until stopped"],
-    [local, "dev"],
+    [() => import("../local-stack/dev.ts"), "dev"],
     "dev --demo",
     "dev --catalog catalog.yaml",
   )
@@ -29,7 +27,7 @@ export function addLocalCommands(quota: Command): void {
   define(
     quota,
     ["console", "Serve a web page of licenses, reports and health, which calls the API as you"],
-    [() => import("../console-command.ts"), "serveConsole"],
+    [() => import("../commands/console.ts"), "serveConsole"],
     "console",
   ).option("--port <port>", "the page's port on 127.0.0.1; 0 takes a free one", String(CONSOLE_PORT));
 }

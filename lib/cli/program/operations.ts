@@ -1,9 +1,9 @@
 import { Argument, type Command } from "commander";
 import { define } from "./define.ts";
 
-const imports = (): Promise<typeof import("../import-commands.ts")> => import("../import-commands.ts");
-const parked = (): Promise<typeof import("../parked-commands.ts")> => import("../parked-commands.ts");
-const operations = (): Promise<typeof import("../operation-commands.ts")> => import("../operation-commands.ts");
+const imports = (): Promise<typeof import("../commands/imports.ts")> => import("../commands/imports.ts");
+const parked = (): Promise<typeof import("../commands/parked.ts")> => import("../commands/parked.ts");
+const operations = (): Promise<typeof import("../commands/operations.ts")> => import("../commands/operations.ts");
 const canary = (): Promise<typeof import("../canary/command.ts")> => import("../canary/command.ts");
 
 export function addOperationCommands(quota: Command): void {
@@ -77,9 +77,11 @@ export function addOperationCommands(quota: Command): void {
     ["setup", "Declare our queues, with no redelivery limit, and bind them"],
     ["unbind", "Stop new messages from reaching our queues"],
   ] as const) {
-    define(broker, [verb, summary], [operations, verb], `broker ${verb} --stage prod`).option(
-      "--stage <name>",
-      "the stage in the queues' names (default: STAGE, or dev)",
-    );
+    define(
+      broker,
+      [verb, summary],
+      [() => import("../commands/broker.ts"), verb],
+      `broker ${verb} --stage prod`,
+    ).option("--stage <name>", "the stage in the queues' names (default: STAGE, or dev)");
   }
 }

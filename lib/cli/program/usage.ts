@@ -1,12 +1,12 @@
 import { type Command, Option } from "commander";
 import { define } from "./define.ts";
 
-const queries = (): Promise<typeof import("../query-commands.ts")> => import("../query-commands.ts");
-const usage = (): Promise<typeof import("../usage-command.ts")> => import("../usage-command.ts");
+const lists = (): Promise<typeof import("../commands/lists.ts")> => import("../commands/lists.ts");
+const usage = (): Promise<typeof import("../commands/usage.ts")> => import("../commands/usage.ts");
 const report = (): Promise<typeof import("../report/command.ts")> => import("../report/command.ts");
 const licenses = (): Promise<typeof import("../report/licenses.ts")> => import("../report/licenses.ts");
-const check = (): Promise<typeof import("../check-command.ts")> => import("../check-command.ts");
-const corrections = (): Promise<typeof import("../correction-commands.ts")> => import("../correction-commands.ts");
+const check = (): Promise<typeof import("../commands/check.ts")> => import("../commands/check.ts");
+const corrections = (): Promise<typeof import("../commands/corrections.ts")> => import("../commands/corrections.ts");
 
 const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
@@ -64,14 +64,14 @@ export function addUsageCommands(quota: Command): void {
   )
     .option("--runs-out-within <days>", "only those that are spent, or will be within this many days")
     .option("--csv", "print CSV for a spreadsheet");
-  define(quota, ["blocks", "List the standing blocks"], [queries, "blocks"], "blocks --license acme").option(
+  define(quota, ["blocks", "List the standing blocks"], [lists, "blocks"], "blocks --license acme").option(
     "--license <id>",
     "only this license's",
   );
   define(
     quota,
     ["history <license>", "Show what happened to a license, newest first"],
-    [queries, "history"],
+    [lists, "history"],
     "history acme --limit 20",
   ).option("--limit <count>", "at most this many entries", "100");
   define(

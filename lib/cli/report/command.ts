@@ -1,11 +1,11 @@
 import { allItems } from "../../contract/client.ts";
 import { reportParams } from "../../contract/reports.ts";
 import { describeIncomplete, ReportReading } from "../../present/report-reading.ts";
+import { option, wholeNumber } from "../arguments.ts";
 import { connect } from "../connect.ts";
 import { type CsvOptions, refuseTwoFormats } from "../csv.ts";
-import { option, wholeNumber } from "../failure.ts";
+import { reportLeftOut } from "../failure.ts";
 import { print, show, warn, withProgress } from "../output.ts";
-import { reportLeftOut } from "../unreadable.ts";
 import { writeCsv } from "./csv.ts";
 import { type FilterOptions, filterOf } from "./filter.ts";
 import { type RangeOptions, rangeOf } from "./range.ts";

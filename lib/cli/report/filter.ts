@@ -1,6 +1,6 @@
 import { licenseFilterParams } from "../../contract/reports.ts";
 import type { LicenseFilter } from "../../model/catalog/filter.ts";
-import { namedValues, option } from "../failure.ts";
+import { namedValues, option } from "../arguments.ts";
 
 export interface FilterOptions {
   name?: string;

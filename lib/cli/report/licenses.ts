@@ -5,11 +5,11 @@ import { LeftOut } from "../../present/left-out.ts";
 import { tableNaming } from "../../present/naming.ts";
 import { daysLeft, overviewRecords, roundedAverage } from "../../present/overview.ts";
 import { amount, atLeast, bar, counted } from "../../present/words.ts";
+import { option, wholeNumber } from "../arguments.ts";
 import { connect } from "../connect.ts";
 import { type CsvOptions, printCsv, refuseTwoFormats } from "../csv.ts";
-import { option, wholeNumber } from "../failure.ts";
+import { reportLeftOut } from "../failure.ts";
 import { printTable, show, withProgress } from "../output.ts";
-import { reportLeftOut } from "../unreadable.ts";
 import { type FilterOptions, filterOf } from "./filter.ts";
 
 const COLUMNS = ["Quota", "Used>", "", "Left>", "A day>", "Runs out", "Blocks>", ""];

@@ -1,21 +1,20 @@
 import { stringify } from "yaml";
-import { idSchema } from "../base/fields.ts";
-import { Refusal, someOf } from "../base/refusal.ts";
-import { applyCatalog } from "../contract/apply.ts";
-import { type ApiClient, allItems } from "../contract/client.ts";
-import type { Edited } from "../contract/views.ts";
-import { gatherPlans } from "../model/catalog/gather.ts";
-import { gapsBetweenQuotas, type License } from "../model/catalog/license.ts";
-import { LeftOut } from "../present/left-out.ts";
-import { printable } from "../present/printable.ts";
-import { counted } from "../present/words.ts";
-import { readCatalog } from "./catalog-file.ts";
-import { describeGap, notesOn, printEdits, printNotes, printSummary, summaryOf } from "./catalog-report.ts";
-import { connect } from "./connect.ts";
-import { WrongUsage } from "./failure.ts";
-import type { GlobalOptions } from "./options.ts";
-import { print, show, warn, withProgress } from "./output.ts";
-import { reportLeftOut } from "./unreadable.ts";
+import { idSchema } from "../../base/fields.ts";
+import { Refusal, someOf } from "../../base/refusal.ts";
+import { applyCatalog } from "../../contract/apply.ts";
+import { type ApiClient, allItems } from "../../contract/client.ts";
+import type { Edited } from "../../contract/views.ts";
+import { gatherPlans } from "../../model/catalog/gather.ts";
+import { gapsBetweenQuotas, type License } from "../../model/catalog/license.ts";
+import { LeftOut } from "../../present/left-out.ts";
+import { printable } from "../../present/printable.ts";
+import { counted } from "../../present/words.ts";
+import { connect } from "../connect.ts";
+import { reportLeftOut, WrongUsage } from "../failure.ts";
+import type { GlobalOptions } from "../options.ts";
+import { print, show, warn, withProgress } from "../output.ts";
+import { describeGap, notesOn, printEdits, printNotes, printSummary, summaryOf } from "./print.ts";
+import { readCatalog } from "./read.ts";
 
 const MOST_LICENSES_NAMED = 10;
 

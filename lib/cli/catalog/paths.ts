@@ -1,6 +1,6 @@
 import { readdir, stat } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { isRepeat } from "../base/collections.ts";
+import { isRepeat } from "../../base/collections.ts";
 
 const CATALOG_FILE = /\.(ya?ml|json)$/i;
 

@@ -1,11 +1,11 @@
-import { entryOf, groupBy } from "../base/collections.ts";
-import { someOf } from "../base/refusal.ts";
-import type { Edited } from "../contract/views.ts";
-import { LICENSE_ADDED } from "../model/catalog/diff.ts";
-import type { License } from "../model/catalog/license.ts";
-import { describeSelector } from "../model/catalog/rules.ts";
-import { amount, blockInBrief, counted, moment, scopeInLicense } from "../present/words.ts";
-import { print } from "./output.ts";
+import { entryOf, groupBy } from "../../base/collections.ts";
+import { someOf } from "../../base/refusal.ts";
+import type { Edited } from "../../contract/views.ts";
+import { LICENSE_ADDED } from "../../model/catalog/diff.ts";
+import type { License } from "../../model/catalog/license.ts";
+import { describeSelector } from "../../model/catalog/rules.ts";
+import { amount, blockInBrief, counted, moment, scopeInLicense } from "../../present/words.ts";
+import { print } from "../output.ts";
 
 // What `validate` and `apply` print.
 

@@ -29,7 +29,7 @@ const FORBIDDEN = [
   ["lib/local/b.ts", "test/support/x.ts"],
   ["lib/cli/a.ts", "lib/service/x.ts"],
   ["lib/cli/b.ts", "lib/local/x.ts"],
-  ["lib/cli/story.ts", "lib/store/x.ts"],
+  ["lib/cli/local-stack/a.ts", "lib/store/x.ts"],
 ];
 const ALLOWED = [
   ["lib/base/ok.ts", "lib/base/x.ts"],
@@ -37,7 +37,7 @@ const ALLOWED = [
   ["lib/gate/ok.ts", "lib/contract/x.ts"],
   ["lib/store/license/ok.ts", "lib/store/dynamo/x.ts"],
   ["lib/service/ingest/ok.ts", "lib/store/license/x.ts"],
-  ["lib/cli/local-commands.ts", "lib/local/x.ts"],
+  ["lib/cli/local-stack/ok.ts", "lib/local/x.ts"],
 ];
 const CYCLE = [
   ["lib/cli/hen.ts", "lib/cli/egg.ts"],
@@ -49,7 +49,7 @@ const rulesBrokenBy = (file) =>
   findings.filter((line) => line.includes(`${file},`)).map((line) => /title=([^,]+)/.exec(line)?.[1]);
 
 beforeAll(() => {
-  const root = mkdtempSync(join(tmpdir(), "rooms-"));
+  const root = mkdtempSync(join(tmpdir(), "import-rules-"));
   copyFileSync("biome.json", join(root, "biome.json"));
   for (const [file, target] of [...FORBIDDEN, ...ALLOWED, ...CYCLE]) {
     const from = target.endsWith(".ts") ? relative(dirname(file), target).replace(/^(?!\.)/, "./") : target;

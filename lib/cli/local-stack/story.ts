@@ -1,13 +1,21 @@
 import Big from "big.js";
-import { groupBy } from "../base/collections.ts";
-import type { Simulation } from "../local/simulate.ts";
-import type { Delivery } from "../local/stack.ts";
-import { describeInterval } from "../model/blocks/block.ts";
-import { describeScope } from "../model/usage/scope.ts";
-import { GRANT_COLUMNS, grantCells, PERIOD_COLUMNS, periodCells } from "../present/balance-words.ts";
-import { amount, blockInBrief, counted, limitCells, moment, rowsPerLimit, scopeInLicense } from "../present/words.ts";
-import { printNotices, printOrder } from "./notices.ts";
-import { print, printTable } from "./output.ts";
+import { groupBy } from "../../base/collections.ts";
+import type { Simulation } from "../../local/simulate.ts";
+import type { Delivery } from "../../local/stack.ts";
+import { describeInterval } from "../../model/blocks/block.ts";
+import { describeScope } from "../../model/usage/scope.ts";
+import { GRANT_COLUMNS, grantCells, PERIOD_COLUMNS, periodCells } from "../../present/balance-words.ts";
+import {
+  amount,
+  blockInBrief,
+  counted,
+  limitCells,
+  moment,
+  rowsPerLimit,
+  scopeInLicense,
+} from "../../present/words.ts";
+import { printNotices } from "../notices.ts";
+import { print, printTable } from "../output.ts";
 
 const MOST_LINES = 40;
 
@@ -53,6 +61,30 @@ function printBalances({ periods, grants, until }: Simulation): void {
     );
   }
   printByLicense("Grants, at the end", GRANT_COLUMNS, grants, (row) => grantCells(row, Date.parse(until)));
+}
+
+/** Why a simulation's clock may not have run as the traffic did. */
+function printOrder({ order, notices, parked, counted: events }: Simulation): void {
+  const { untimed, behind, ahead, leap } = order;
+  if (leap) {
+    print(
+      `The clock leaps from ${moment(leap.from)} in line ${leap.fromLine} to ${moment(leap.at)} in line ${leap.line}. Is one of those times wrong?`,
+      "yellow",
+    );
+  }
+  const didHarm = notices.some(({ kind }) => kind === "too-late") || parked.some(({ reason }) => reason === "too-old");
+  if (ahead && (didHarm || behind > events / 2)) {
+    print(
+      `The log is out of order: ${counted(behind, "row")} came after the clock had passed them, too late to raise a block at their own time. ${counted(ahead.rowsBehind, "row")} followed line ${ahead.line}, which is stamped ${moment(ahead.at)}. Sort the log oldest first, or mend that line.`,
+      "yellow",
+    );
+  }
+  if (untimed > 0) {
+    print(
+      `${counted(untimed, "row")} had no usable time, and took the clock's. If it is in another field, set EVENT_TIME_FIELD.`,
+      "yellow",
+    );
+  }
 }
 
 /** What a simulation found, for someone who has never seen the service. */

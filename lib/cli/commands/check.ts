@@ -1,12 +1,13 @@
-import type { Explanation } from "../contract/views.ts";
-import { describeScope } from "../model/usage/scope.ts";
-import { describePauses, describeToken, verdictLines } from "../present/check-words.ts";
-import { describeGroup, LIMIT_COLUMNS, rowsPerLimit } from "../present/words.ts";
-import { connect } from "./connect.ts";
-import { namedValues, WrongUsage } from "./failure.ts";
-import type { GlobalOptions } from "./options.ts";
-import { print, printTable, show } from "./output.ts";
-import { printQuotaUse } from "./quota-use.ts";
+import type { Explanation } from "../../contract/views.ts";
+import { describeScope } from "../../model/usage/scope.ts";
+import { describePauses, describeToken, verdictLines } from "../../present/check-words.ts";
+import { describeGroup, LIMIT_COLUMNS, rowsPerLimit } from "../../present/words.ts";
+import { namedValues } from "../arguments.ts";
+import { connect } from "../connect.ts";
+import { WrongUsage } from "../failure.ts";
+import type { GlobalOptions } from "../options.ts";
+import { print, printTable, show } from "../output.ts";
+import { printQuotaUse } from "../quota-use.ts";
 
 export async function check(
   options: GlobalOptions & { token?: string; nexus?: string; field?: string[] },

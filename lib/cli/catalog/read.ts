@@ -1,15 +1,15 @@
 import assert from "node:assert";
 import { isUtf8 } from "node:buffer";
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq } from "yaml";
-import { BOUNDS } from "../base/bounds.ts";
-import { groupBy } from "../base/collections.ts";
-import { type Fault, messageOf } from "../base/refusal.ts";
-import { catalogFaults, type FileFault, licensesOf, placeFault } from "../model/catalog/files.ts";
-import { compileLicense, type License } from "../model/catalog/license.ts";
+import { BOUNDS } from "../../base/bounds.ts";
+import { groupBy } from "../../base/collections.ts";
+import { type Fault, messageOf } from "../../base/refusal.ts";
+import { catalogFaults, type FileFault, licensesOf, placeFault } from "../../model/catalog/files.ts";
+import { compileLicense, type License } from "../../model/catalog/license.ts";
+import { FileFaults, type LocatedFault } from "../failure.ts";
+import { nameOf, openInput } from "../input.ts";
 import { parseBounded, tooLong } from "./bounded-yaml.ts";
-import { catalogFilesAt } from "./catalog-paths.ts";
-import { FileFaults, type LocatedFault } from "./failure.ts";
-import { nameOf, openInput } from "./input.ts";
+import { catalogFilesAt } from "./paths.ts";
 import { plainValue } from "./yaml-value.ts";
 
 export interface Catalog {

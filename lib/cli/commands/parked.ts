@@ -1,13 +1,14 @@
 import pMap from "p-map";
-import { allItems } from "../contract/client.ts";
-import { parkReasonSchema } from "../contract/views.ts";
-import { printable } from "../present/printable.ts";
-import { describeReplay, replayAll } from "../present/replay.ts";
-import { counted, moment } from "../present/words.ts";
-import { connect } from "./connect.ts";
-import { option, WrongUsage } from "./failure.ts";
-import type { GlobalOptions } from "./options.ts";
-import { print, printTable, show as showResult, withProgress } from "./output.ts";
+import { allItems } from "../../contract/client.ts";
+import { parkReasonSchema } from "../../contract/views.ts";
+import { printable } from "../../present/printable.ts";
+import { describeReplay, replayAll } from "../../present/replay.ts";
+import { counted, moment } from "../../present/words.ts";
+import { option } from "../arguments.ts";
+import { connect } from "../connect.ts";
+import { WrongUsage } from "../failure.ts";
+import type { GlobalOptions } from "../options.ts";
+import { print, printTable, show as showResult, withProgress } from "../output.ts";
 
 type Selection = GlobalOptions & { reason?: string };
 

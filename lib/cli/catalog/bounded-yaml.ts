@@ -1,8 +1,8 @@
 import { Composer, CST, type Document, type ErrorCode, Lexer, LineCounter, Parser } from "yaml";
-import { BOUNDS } from "../base/bounds.ts";
-import type { Fault } from "../base/refusal.ts";
-import { pastLimit, sizeFault } from "../model/catalog/sizes.ts";
-import { FileFaults, type LocatedFault } from "./failure.ts";
+import { BOUNDS } from "../../base/bounds.ts";
+import type { Fault } from "../../base/refusal.ts";
+import { pastLimit, sizeFault } from "../../model/catalog/sizes.ts";
+import { FileFaults, type LocatedFault } from "../failure.ts";
 
 // The parser needs about a hundred times a text's size in memory, so a file is measured while it is parsed.
 

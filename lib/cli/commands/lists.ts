@@ -1,14 +1,14 @@
-import { allItems } from "../contract/client.ts";
-import type { HistoryEntry } from "../model/commit/history.ts";
-import { describeScope } from "../model/usage/scope.ts";
-import { historyLines } from "../present/history-words.ts";
-import { LeftOut } from "../present/left-out.ts";
-import { blockDetail, moment } from "../present/words.ts";
-import { connect } from "./connect.ts";
-import { option, wholeNumber } from "./failure.ts";
-import type { GlobalOptions } from "./options.ts";
-import { print, printTable, show, withProgress } from "./output.ts";
-import { reportLeftOut } from "./unreadable.ts";
+import { allItems } from "../../contract/client.ts";
+import type { HistoryEntry } from "../../model/commit/history.ts";
+import { describeScope } from "../../model/usage/scope.ts";
+import { historyLines } from "../../present/history-words.ts";
+import { LeftOut } from "../../present/left-out.ts";
+import { blockDetail, moment } from "../../present/words.ts";
+import { option, wholeNumber } from "../arguments.ts";
+import { connect } from "../connect.ts";
+import { reportLeftOut } from "../failure.ts";
+import type { GlobalOptions } from "../options.ts";
+import { print, printTable, show, withProgress } from "../output.ts";
 
 export async function blocks(options: GlobalOptions & { license?: string }): Promise<void> {
   const leftOut = new LeftOut();

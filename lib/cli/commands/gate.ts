@@ -1,12 +1,12 @@
 import * as z from "zod";
-import { iso } from "../base/time.ts";
-import { configExchangeSettings, readSettings } from "../platform/settings.ts";
-import { startSidecar } from "../sidecar/sidecar.ts";
-import { transportTo } from "./connect.ts";
-import { option, portSchema, wholeNumber } from "./failure.ts";
-import { readAmqpUrl } from "./operation-commands.ts";
-import type { GlobalOptions } from "./options.ts";
-import { print, warn } from "./output.ts";
+import { iso } from "../../base/time.ts";
+import { configExchangeSettings, readSettings } from "../../platform/settings.ts";
+import { startSidecar } from "../../sidecar/sidecar.ts";
+import { readAmqpUrl } from "../amqp-url.ts";
+import { option, portSchema, wholeNumber } from "../arguments.ts";
+import { transportTo } from "../connect.ts";
+import type { GlobalOptions } from "../options.ts";
+import { print, warn } from "../output.ts";
 
 type GateOptions = GlobalOptions & { port: string; host: string; denyStatus: string; replicas: string };
 

@@ -10,7 +10,7 @@ import type { DayQuery } from "../model/usage/days.ts";
 import type { SteppedStack } from "./stepped.ts";
 
 /** What a stack holds at the end of a simulation, and what it has told its receivers. */
-export interface Outcome {
+export interface EndState {
   parked: ParkedRow[];
   usage: (Usage["items"][number] & { quota: string })[];
   days: ReportRow[];
@@ -23,7 +23,7 @@ export interface Outcome {
 
 const EVERY_DAY: DayQuery = { from: "0001-01-01", until: "9999-12-31", by: ["day", "consumer", "token", "nexus"] };
 
-export async function outcomeOf({ api, middleware, tms }: SteppedStack, licenses: License[]): Promise<Outcome> {
+export async function endStateOf({ api, middleware, tms }: SteppedStack, licenses: License[]): Promise<EndState> {
   const days = (await allItems(api.pages("report", { params: EVERY_DAY }))).map(({ name, labels, ...row }) => row);
   const accounts: Accounts[] = [];
   for (const license of licenses) {
@@ -42,7 +42,7 @@ export async function outcomeOf({ api, middleware, tms }: SteppedStack, licenses
   };
 }
 
-type Accounts = Pick<Outcome, "usage" | "periods" | "grants">;
+type Accounts = Pick<EndState, "usage" | "periods" | "grants">;
 
 async function accountsOf(api: ApiClient, { id, timezone }: License, daysWithUsage: string[]): Promise<Accounts> {
   const periods = await allItems(api.pages("periods", { params: { id } }));
@@ -54,7 +54,7 @@ async function accountsOf(api: ApiClient, { id, timezone }: License, daysWithUsa
   };
   // The last period also lists the keys of windows that are still open.
   const asked = periods.filter((period) => mayHaveUsage(period) || period === periods.at(-1));
-  const usage: Outcome["usage"] = [];
+  const usage: EndState["usage"] = [];
   for (const quota of [...asked.map((period) => period.id), NO_QUOTA]) {
     for (const item of await allItems(api.pages("usage", { params: { id, quota } }))) usage.push({ quota, ...item });
   }

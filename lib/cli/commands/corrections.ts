@@ -1,14 +1,15 @@
-import { signedSchema } from "../base/amount.ts";
-import { timeSchema } from "../base/time.ts";
-import type { ApiClient } from "../contract/client.ts";
-import { describeInterval } from "../model/blocks/block.ts";
-import { compileLicense } from "../model/catalog/license.ts";
-import { describeScope, type Scope, withKey } from "../model/usage/scope.ts";
-import { describeUnblocking } from "../present/words.ts";
-import { connect } from "./connect.ts";
-import { nameAndValue, namedValues, option, WrongUsage } from "./failure.ts";
-import type { GlobalOptions } from "./options.ts";
-import { print, show } from "./output.ts";
+import { signedSchema } from "../../base/amount.ts";
+import { timeSchema } from "../../base/time.ts";
+import type { ApiClient } from "../../contract/client.ts";
+import { describeInterval } from "../../model/blocks/block.ts";
+import { compileLicense } from "../../model/catalog/license.ts";
+import { describeScope, type Scope, withKey } from "../../model/usage/scope.ts";
+import { describeUnblocking } from "../../present/words.ts";
+import { nameAndValue, namedValues, option } from "../arguments.ts";
+import { connect } from "../connect.ts";
+import { WrongUsage } from "../failure.ts";
+import type { GlobalOptions } from "../options.ts";
+import { print, show } from "../output.ts";
 
 interface ScopeOptions extends GlobalOptions {
   consumer?: string;

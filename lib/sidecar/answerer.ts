@@ -6,7 +6,7 @@ import { IN_FLIGHT } from "../model/blocks/block.ts";
 import { retryAfterSeconds } from "../model/blocks/verdict.ts";
 import { ALLOWED, type Answer, errorAnswer, refusalsWith, reservedAnswer } from "./answers.ts";
 import { readQuestion } from "./question.ts";
-import type { Outcome, Reserver } from "./reserver.ts";
+import type { ReserveResult, Reserver } from "./reserver.ts";
 
 const forbidden = (code: string, message: string): Answer =>
   errorAnswer(403, { message, type: "permission_error", code });
@@ -18,7 +18,7 @@ const BUSY: Refused = {
 };
 
 /** Answers a gateway's questions. Only one that reserves has to wait. */
-export class Judge {
+export class Answerer {
   private readonly refuse: (refused: Refused) => Answer;
 
   constructor(
@@ -52,7 +52,7 @@ export class Judge {
     return answer;
   }
 
-  private answerTo(outcome: Outcome): Answer {
+  private answerTo(outcome: ReserveResult): Answer {
     if (outcome === "down") return ALLOWED;
     if (outcome === "busy") return this.refuse(BUSY);
     if ("code" in outcome) return outcome.code === "unknown-client" ? UNKNOWN_CLIENT : badRequest(outcome.detail);

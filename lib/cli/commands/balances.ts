@@ -1,5 +1,5 @@
-import { type GrantView, grantRequestSchema, type PeriodView } from "../contract/balances.ts";
-import { allItems } from "../contract/client.ts";
+import { type GrantView, grantRequestSchema, type PeriodView } from "../../contract/balances.ts";
+import { allItems } from "../../contract/client.ts";
 import {
   describeGranting,
   describeRevoking,
@@ -8,14 +8,14 @@ import {
   PERIOD_COLUMNS,
   periodCells,
   whyGrantsIdle,
-} from "../present/balance-words.ts";
-import { amountCell, type Cell } from "../present/csv.ts";
-import { connect } from "./connect.ts";
-import { type CsvOptions, printCsv, refuseTwoFormats } from "./csv.ts";
-import { option } from "./failure.ts";
-import type { GlobalOptions } from "./options.ts";
-import { print, printJson, printTable, show, withProgress } from "./output.ts";
-import { printQuotaUse } from "./quota-use.ts";
+} from "../../present/balance-words.ts";
+import { amountCell, type Cell } from "../../present/csv.ts";
+import { option } from "../arguments.ts";
+import { connect } from "../connect.ts";
+import { type CsvOptions, printCsv, refuseTwoFormats } from "../csv.ts";
+import type { GlobalOptions } from "../options.ts";
+import { print, printJson, printTable, show, withProgress } from "../output.ts";
+import { printQuotaUse } from "../quota-use.ts";
 
 interface GrantOptions extends GlobalOptions {
   id: string;

@@ -1,8 +1,8 @@
-import { startConsole } from "../console/server/console.ts";
-import { apiUrl, transportTo } from "./connect.ts";
-import { option, portSchema } from "./failure.ts";
-import type { GlobalOptions } from "./options.ts";
-import { print } from "./output.ts";
+import { startConsole } from "../../console/server/console.ts";
+import { option, portSchema } from "../arguments.ts";
+import { apiUrl, transportTo } from "../connect.ts";
+import type { GlobalOptions } from "../options.ts";
+import { print } from "../output.ts";
 
 export async function serveConsole(options: GlobalOptions & { port: string }): Promise<void> {
   const api = apiUrl(options);

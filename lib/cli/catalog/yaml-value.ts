@@ -1,6 +1,6 @@
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, type Scalar } from "yaml";
-import { BOUNDS } from "../base/bounds.ts";
-import { pastLimit } from "../model/catalog/sizes.ts";
+import { BOUNDS } from "../../base/bounds.ts";
+import { pastLimit } from "../../model/catalog/sizes.ts";
 import { DEEPEST, TOO_DEEP } from "./bounded-yaml.ts";
 
 // The library's own `toJS` searches the whole document for each alias, and its limit on aliases would refuse

@@ -1,15 +1,15 @@
-import { someOf } from "../base/refusal.ts";
-import type { ApiClient } from "../contract/client.ts";
-import type { Usage } from "../contract/views.ts";
-import { compileLicense, type License } from "../model/catalog/license.ts";
-import { describeSelector } from "../model/catalog/rules.ts";
-import { NO_QUOTA } from "../model/catalog/schema.ts";
-import { describeScope } from "../model/usage/scope.ts";
-import { amount, describeGroup, LIMIT_COLUMNS, moment, rowsPerLimit } from "../present/words.ts";
-import { connect } from "./connect.ts";
-import type { GlobalOptions } from "./options.ts";
-import { print, printJson, printTable, withProgress } from "./output.ts";
-import { printQuotaUse } from "./quota-use.ts";
+import { someOf } from "../../base/refusal.ts";
+import type { ApiClient } from "../../contract/client.ts";
+import type { Usage } from "../../contract/views.ts";
+import { compileLicense, type License } from "../../model/catalog/license.ts";
+import { describeSelector } from "../../model/catalog/rules.ts";
+import { NO_QUOTA } from "../../model/catalog/schema.ts";
+import { describeScope } from "../../model/usage/scope.ts";
+import { amount, describeGroup, LIMIT_COLUMNS, moment, rowsPerLimit } from "../../present/words.ts";
+import { connect } from "../connect.ts";
+import type { GlobalOptions } from "../options.ts";
+import { print, printJson, printTable, withProgress } from "../output.ts";
+import { printQuotaUse } from "../quota-use.ts";
 
 export async function usage(options: GlobalOptions & { quota?: string }, id: string): Promise<void> {
   const api = connect(options);

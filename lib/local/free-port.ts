@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
-import { listen } from "../../lib/base/listen.ts";
+import { listen } from "../base/listen.ts";
 
-export async function freePort() {
+export async function freePort(): Promise<string> {
   const probe = createServer();
   const { port } = new URL(await listen(probe, 0));
   await once(probe.close(), "close");

@@ -1,5 +1,5 @@
 /** Whether something that the sidecar depends on works. It logs each change, not each failure. */
-export class Link {
+export class Dependency {
   /** Undefined until it has been tried. */
   isUp: boolean | undefined;
 

@@ -1,13 +1,13 @@
 import { createInterface } from "node:readline";
-import { BOUNDS } from "../base/bounds.ts";
-import { someOf } from "../base/refusal.ts";
-import { erasureSchema } from "../contract/leaving.ts";
-import { printable } from "../present/printable.ts";
-import { counted } from "../present/words.ts";
-import { connect } from "./connect.ts";
-import { nameAndValue, option } from "./failure.ts";
-import type { GlobalOptions } from "./options.ts";
-import { print, show, warn, withProgress } from "./output.ts";
+import { BOUNDS } from "../../base/bounds.ts";
+import { someOf } from "../../base/refusal.ts";
+import { erasureSchema } from "../../contract/leaving.ts";
+import { printable } from "../../present/printable.ts";
+import { counted } from "../../present/words.ts";
+import { nameAndValue, option } from "../arguments.ts";
+import { connect } from "../connect.ts";
+import type { GlobalOptions } from "../options.ts";
+import { print, show, warn, withProgress } from "../output.ts";
 
 type Options = GlobalOptions & { yes?: boolean };
 

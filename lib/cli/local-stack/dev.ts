@@ -1,0 +1,52 @@
+import { iso } from "../../base/time.ts";
+import { startConsole } from "../../console/server/console.ts";
+import { startDemo } from "../../local/demo/demo.ts";
+import { startDev } from "../../local/dev.ts";
+import type { Delivery } from "../../local/stack.ts";
+import { moment } from "../../present/words.ts";
+import { option, portSchema } from "../arguments.ts";
+import { readCatalog } from "../catalog/read.ts";
+import { transportTo } from "../connect.ts";
+import { WrongUsage } from "../failure.ts";
+import { DEV_PORT, type GlobalOptions } from "../options.ts";
+import { print, withProgress } from "../output.ts";
+import { describeDelivery } from "./story.ts";
+
+/** Each would lead the demo's made-up data to something of the user's. */
+const SETTINGS_OF_REAL_SYSTEMS = ["AMQP_URL", "TMS_URL", "AWS_ENDPOINT_URL_DYNAMODB"];
+
+function refuseClashesWithDemo(catalog: string | undefined): void {
+  if (catalog !== undefined) throw new WrongUsage("--demo makes its own catalog, so it does not go with --catalog.");
+  const set = SETTINGS_OF_REAL_SYSTEMS.filter((name) => process.env[name]);
+  if (set.length === 0) return;
+  throw new WrongUsage(`--demo keeps its made-up data out of your broker, TMS and tables. Unset ${set.join(", ")}.`);
+}
+
+export async function dev(options: GlobalOptions & { catalog?: string; demo?: boolean; port: string }): Promise<void> {
+  if (options.demo) refuseClashesWithDemo(options.catalog);
+  const port = option("--port", portSchema, options.port);
+  const licenses = options.catalog === undefined ? [] : (await readCatalog(options.catalog)).licenses;
+  const onDelivery = (delivery: Delivery): void => {
+    const [at, line] = [iso(Date.now()), describeDelivery(delivery)];
+    if (line) print(options.json ? JSON.stringify({ at, ...delivery }) : `${moment(at)}  ${line}`);
+  };
+  const start = options.demo ? startDemo : startDev;
+  const settings = { environment: process.env, port, licenses, onDelivery };
+  const { url } = await withProgress(options.demo ? "Making 60 days of usage" : "Starting", () => start(settings));
+  const { address } = await startConsole(0, () => transportTo({ url }));
+  if (options.json) return print(JSON.stringify({ url, console: address }));
+  const { AMQP_URL, TMS_URL } = process.env;
+  print(
+    `The API is at ${url}, with ${AMQP_URL ? "RabbitMQ" : "an in-process queue"} and ${TMS_URL ? "your TMS" : "a stand-in TMS"}.`,
+    "bold",
+  );
+  print(`The console is at ${address}`, "bold");
+  const client = licenses[0]?.audience.clients[0] ?? "a-client";
+  print(
+    options.demo
+      ? "Its licenses and traffic are made up. See them in the console, or with:  quota licenses"
+      : `Send an event:  curl ${url}/dev/events -d '{"uuid":"1","client":"${client}","aToken":5}'`,
+  );
+  if (port !== DEV_PORT) print(`For the other commands:  export QUOTA_URL=${url}`);
+  print("Ctrl-C stops it.");
+}
