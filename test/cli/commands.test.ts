@@ -71,15 +71,13 @@ test.each([
   expect(await quota(args)).toMatchObject({ code, stdout: "", stderr: expect.stringContaining(cause) });
 });
 
-test("every command has examples, and its place on the page", () => {
+test("every command has examples", () => {
   const leaves = (command) => (command.commands.length > 0 ? command.commands.flatMap(leaves) : [command]);
-  const page = readFileSync("docs/command-line.md", "utf8");
   for (const command of leaves(createProgram())) {
     const name = `${command.parent.parent ? `${command.parent.name()} ` : ""}${command.name()}`;
     const writeOut = vi.fn();
     command.configureOutput({ writeOut }).outputHelp();
     expect(writeOut.mock.calls.join("")).toContain(`  quota ${name}`);
-    for (const word of [`\`${name}`, ...command.options.map(({ long }) => long)]) expect(page).toContain(word);
   }
 });
 

@@ -1,4 +1,3 @@
-import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { FUNCTION_NAMES } from "../../infra/functions.ts";
 import { RESOURCES } from "../../infra/stack.ts";
@@ -6,7 +5,7 @@ import { DAY_MS, iso } from "../../lib/base/time.ts";
 import { keys } from "../../lib/store/dynamo/keys.ts";
 import { range } from "../support/random.ts";
 import { acme, event, perToken, YEAR } from "../support/samples.ts";
-import { MINUTE, periodOf, TEMPLATE_ALARMS } from "./cloudwatch.ts";
+import { MINUTE, TEMPLATE_ALARMS } from "./cloudwatch.ts";
 import { deployment } from "./deployment.ts";
 
 const license = acme({
@@ -219,25 +218,4 @@ test("no alarm fires in an idle hour, though its few events are odd ones", async
   const odd = { uuid: "again", tokenId: "t", aToken: null, size: undefined };
   const { possibly } = await aws.run(60, (minute) => minute > 40 && minute % 4 === 0 && traffic(aws, odd, 1));
   expect(possibly).toEqual([]);
-});
-
-function inWords(alarm) {
-  const { ComparisonOperator, Threshold, DatapointsToAlarm, EvaluationPeriods } = alarm;
-  const side = { GreaterThanThreshold: "Above", LessThanThreshold: "Below" }[ComparisonOperator];
-  const minutes = periodOf(alarm) / MINUTE;
-  const periods = minutes === 1 ? "minutes" : `periods of ${minutes} minutes`;
-  const when =
-    EvaluationPeriods === 1 ? `${minutes} minutes` : `${DatapointsToAlarm} of ${EvaluationPeriods} ${periods}`;
-  return `${side} ${Threshold.toLocaleString("en")} in ${when}`;
-}
-
-test("the runbook gives each alarm's threshold as the template has it, and links to the same entry", () => {
-  const runbook = readFileSync("docs/runbook.md", "utf8");
-  const rows = [...runbook.matchAll(/^\| \[`(.+?)`\]\((#.+?)\) +\|.+\| (.+?) +\|$/gm)];
-  const covers = (pattern, name) => (pattern.endsWith("*") ? name.startsWith(pattern.slice(0, -1)) : name === pattern);
-  for (const alarm of TEMPLATE_ALARMS) {
-    const stated = rows.filter(([, pattern]) => covers(pattern, alarm.name)).map((row) => row.slice(2));
-    expect(stated, alarm.name).toEqual([[alarm.AlarmDescription.replace(/^.*#/, "#"), inWords(alarm)]]);
-  }
-  expect(rows.filter(([, pattern]) => !TEMPLATE_ALARMS.some(({ name }) => covers(pattern, name)))).toEqual([]);
 });

@@ -12,7 +12,7 @@ import { range } from "../support/random.ts";
 import { startRabbitMq } from "./rabbitmq-server.ts";
 
 const servers = inject("rabbitServers");
-const manual = readFileSync("docs/deploy.md", "utf8");
+const manual = readFileSync("docs/broker.md", "utf8");
 const [servicePermissions, setupPermissions] = [...manual.matchAll(/^configure +(.+)\nwrite +(.+)\nread +(.+)$/gm)].map(
   (match) => match.slice(1),
 );

@@ -302,7 +302,7 @@ describe.skipIf(!script)("gateways", () => {
   test("after a restart of the broker it takes a snapshot and listens again, with the documented permissions", async () => {
     const client = await newLicense();
     const [, configure, write, read] = /who runs `quota gate`.*?configure +(\S+)\nwrite +(\S+)\nread +(\S+)/s.exec(
-      readFileSync("docs/deploy.md", "utf8"),
+      readFileSync("docs/broker.md", "utf8"),
     );
     const ownRead = read.replace(String.raw`x\.api-gateway\.config\.v1`, broker.env.CONFIG_EXCHANGE);
     await rabbit.define({
