@@ -1,12 +1,18 @@
 import { expect, onTestFinished, test } from "vitest";
 import { addDays } from "../../lib/base/day.ts";
+import { DAY_MS } from "../../lib/base/time.ts";
 import { allItems } from "../../lib/contract/client.ts";
-import { customersAt } from "../../lib/local/demo/customers.ts";
+import { pastCalls } from "../../lib/local/demo/calls.ts";
+import { customersAt, licenseOf } from "../../lib/local/demo/customers.ts";
 import { startDemo } from "../../lib/local/demo/demo.ts";
 import { playPast } from "../../lib/local/demo/past.ts";
+import { GRANTS } from "../../lib/local/demo/story.ts";
 import { startDynamoDbLocal } from "../../lib/local/dynamodb-local.ts";
 import { createSteppedStack } from "../../lib/local/stepped.ts";
+import { candidate, verdict } from "../../lib/model/blocks/verdict.ts";
+import { scopesOfCall } from "../../lib/service/enforce/check.ts";
 import { quota } from "../support/cli.ts";
+import { MemoryLicense } from "../support/memory-license.ts";
 
 const overview = async (api) =>
   Object.fromEntries((await allItems(api.pages("overview"))).map((row) => [row.license.split("-")[0], row]));
@@ -58,6 +64,37 @@ test.for(["2027-03-01T00:00:00Z", "2028-04-17T23:30:00Z"])(
     await expectTheStory(stack.api);
   },
 );
+
+// Only the weekdays and the months' lengths differ from date to date.
+test.for([
+  "2027-01-02T09:00Z",
+  "2027-02-28T23:30Z",
+  "2027-03-01T00:00Z",
+  "2027-03-30T12:00Z",
+  "2027-08-18T15:00Z",
+  "2028-03-16T06:00Z",
+  "2028-11-17T20:00Z",
+])("at %s no call of the past would have been refused, and the licenses differ in how many they made", (time) => {
+  const now = Date.parse(time);
+  const counts = customersAt(now).map((customer) => {
+    const calls = pastCalls(customer, now);
+    const license = new MemoryLicense({ ...licenseOf(customer), id: "acme" }, `${customer.calendar.date(-61)}T00:00Z`);
+    const grants = GRANTS.filter(({ license }) => license === customer.id);
+    for (const call of calls) {
+      const isDue = ({ daysAgo = Infinity }) => now - daysAgo * DAY_MS <= Date.parse(call.timestamp);
+      while (grants[0] && isDue(grants[0])) {
+        const { id, millions } = grants.shift();
+        license.grant({ id, aToken: millions * 1e6 });
+      }
+      license.now = Date.parse(call.timestamp);
+      const blocks = scopesOfCall(license.license, license.head, call, call).flatMap((s) => license.blockOn(s) ?? []);
+      expect(verdict(blocks.map(candidate), license.now), call.uuid).toMatchObject({ allowed: true });
+      license.send(call);
+    }
+    return calls.length;
+  });
+  expect(new Set(counts).size).toBeGreaterThan(counts.length - 3);
+});
 
 test.for([
   [["--catalog", "docs/examples/catalog.yaml"], {}, "does not go with --catalog"],

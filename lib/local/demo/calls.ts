@@ -3,6 +3,7 @@ import { hash } from "node:crypto";
 import { DAY_MS, iso } from "../../base/time.ts";
 import { DAYS_OF_HISTORY } from "./calendar.ts";
 import { type Customer, clientOf } from "./customers.ts";
+import { MILLION } from "./plans.ts";
 
 /** A made-up usage event. */
 export interface DemoCall {
@@ -16,8 +17,6 @@ export interface DemoCall {
   completionTokens: number;
 }
 
-/** Each of the past's events stands for many calls, so that two months are counted in seconds. */
-const EVENTS_A_DAY = 6;
 const TOKEN_KINDS = ["prod", "batch", "staging"];
 const USERS = ["u-1041", "u-1187", "u-2203", "u-2960", "u-3315"];
 const GROWTH_A_DAY = 1.004;
@@ -48,13 +47,20 @@ export function callOf(customer: Customer, uuid: string, at: number, size: numbe
   };
 }
 
+/** Each of the past's events stands for many calls, so that two months are counted in seconds. Busier days have more. */
+function eventsFor(total: number, seed: string): number {
+  return Math.ceil(3.6 * Math.cbrt(total / MILLION) * (0.7 + 0.6 * chance(seed)));
+}
+
 function callsOn(customer: Customer, day: number): DemoCall[] {
-  const { id, calendar, daily } = customer;
-  const total = daily * GROWTH_A_DAY ** day * SHARE[calendar.isWeekend(day) ? "weekend" : "weekday"];
+  const { id, calendar, daily, doubledOn = -DAYS_OF_HISTORY } = customer;
+  const trend = GROWTH_A_DAY ** day * (day < doubledOn ? 0.5 : 1);
+  const total = daily * trend * SHARE[calendar.isWeekend(day) ? "weekend" : "weekday"];
+  const events = eventsFor(total, `${id}/${day} events`);
   const start = calendar.startOf(day);
-  return Array.from({ length: EVENTS_A_DAY }, (_, index) => {
-    const at = start + ((index + 0.5) / EVENTS_A_DAY) * DAY_MS;
-    return callOf(customer, `${id}/${day}/${index}`, at, total / EVENTS_A_DAY);
+  return Array.from({ length: events }, (_, index) => {
+    const at = start + ((index + 0.5) / events) * DAY_MS;
+    return callOf(customer, `${id}/${day}/${index}`, at, total / events);
   });
 }
 

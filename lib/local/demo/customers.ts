@@ -13,6 +13,8 @@ export interface Customer {
   models: string[];
   /** aToken on an average day of this week. */
   daily: number;
+  /** Before this day it used half as much. */
+  doubledOn?: number;
   /** The first day with usage, and the first without. */
   activeDays?: [from: number, until: number];
   /** Its gateway turns calls away once this much is used. */
@@ -66,7 +68,7 @@ export function customersAt(now: number): Customer[] {
       daily: 16 * MILLION,
       terms: { plan: PLANS.business, quotas: monthly(newYork.calendar, -23, { overage: "unlimited" }) },
     },
-    // Runs out within days.
+    // Has launched a game, and for the first time runs out, within days.
     {
       id: "cobaltine-games",
       name: "Cobaltine Games",
@@ -74,6 +76,7 @@ export function customersAt(now: number): Customer[] {
       consumers: ["dialogue", "moderation"],
       models: CLAUDE,
       daily: 15 * MILLION,
+      doubledOn: -19,
       terms: { plan: PLANS.business, quotas: monthly(tokyo.calendar, -17, { overage: 0 }) },
     },
     {
@@ -101,7 +104,7 @@ export function customersAt(now: number): Customer[] {
       ...india,
       consumers: ["tutor", "grading"],
       models: SMALL,
-      daily: 1.2 * MILLION,
+      daily: 0.7 * MILLION,
       terms: {
         plan: PLANS.team,
         quotas: monthly(india.calendar, -14),

@@ -12,11 +12,42 @@ export interface Episode {
 export const asMessages = (events: object[]): { content: Buffer }[] =>
   events.map((event) => ({ content: Buffer.from(JSON.stringify(event)) }));
 
-function grant(license: string, id: string, millions: number, note: string, lastsDays?: number): Episode["play"] {
-  return ({ api }, at) => {
+interface DemoGrant extends Pick<Episode, "daysAgo"> {
+  license: string;
+  id: string;
+  millions: number;
+  note: string;
+  lastsDays?: number;
+}
+
+/** Oldest first. */
+export const GRANTS: DemoGrant[] = [
+  { license: "glasswing-studio", id: "order-1017", millions: 70, note: "First purchase" },
+  { license: "harrowgate-freight", id: "order-1021", millions: 50, note: "First purchase" },
+  { daysAgo: 30, license: "glasswing-studio", id: "order-1188", millions: 50, note: "Top-up" },
+  {
+    daysAgo: 14,
+    license: "alderwick-bank",
+    id: "outage-credit",
+    millions: 25,
+    note: "Credit for the gateway's outage",
+    lastsDays: 60,
+  },
+  {
+    daysAgo: 14,
+    license: "dunmarsh-legal",
+    id: "order-1240",
+    millions: 20,
+    note: "Top-up; the order was later cancelled",
+  },
+];
+
+function granting({ daysAgo, license, id, millions, note, lastsDays }: DemoGrant): Episode {
+  const play: Episode["play"] = ({ api }, at) => {
     const until = lastsDays === undefined ? undefined : iso(at + lastsDays * DAY_MS).slice(0, 10);
     return api.call("grant", { params: { id: license }, body: { id, aToken: millions * MILLION, note, until } });
   };
+  return { daysAgo, play };
 }
 
 function send(...events: object[]): Episode["play"] {
@@ -28,11 +59,7 @@ function burst(client: string, token: string, nexus: string, millions: number): 
 }
 
 export const EPISODES: Episode[] = [
-  { play: grant("glasswing-studio", "order-1017", 70, "First purchase") },
-  { play: grant("harrowgate-freight", "order-1021", 50, "First purchase") },
-  { daysAgo: 30, play: grant("glasswing-studio", "order-1188", 50, "Top-up") },
-  { daysAgo: 14, play: grant("alderwick-bank", "outage-credit", 25, "Credit for the gateway's outage", 60) },
-  { daysAgo: 14, play: grant("dunmarsh-legal", "order-1240", 20, "Top-up; the order was later cancelled") },
+  ...GRANTS.map(granting),
   {
     daysAgo: 7,
     play: ({ api }) => api.call("revoke", { params: { id: "dunmarsh-legal", grant: "order-1240" } }),
