@@ -15,7 +15,7 @@ import type { Core } from "../service/core.ts";
 import { resync } from "../service/delivery/resync.ts";
 import { recordReports } from "../service/delivery/tms-reports.ts";
 import { Checker } from "../service/enforce/check.ts";
-import { adjust, setManual } from "../service/enforce/corrections.ts";
+import { adjust, removeManual, setManual } from "../service/enforce/corrections.ts";
 import { explain, tokenState } from "../service/enforce/explain.ts";
 import { backfill, rejectedOf } from "../service/ingest/backfill.ts";
 import { Counting } from "../service/ingest/counting.ts";
@@ -95,7 +95,7 @@ export function createOperations(core: Core, environment: Environment): Operatio
         evenIfDeleted: true,
       }),
     block: ({ body, by }) => setManual(core, body.scope, body, by),
-    unblock: ({ body, by }) => setManual(core, body.scope, undefined, by),
+    unblock: ({ body, by }) => removeManual(core, body.scope, body.note, by),
     listLicenses: ({ params }) => listLicenses(core, params.cursor, (license) => license.source),
     async getLicense({ params }, reply) {
       const { license, etag } = await readLicense(core, params.id);

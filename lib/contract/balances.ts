@@ -2,6 +2,7 @@ import * as z from "zod";
 import { amountSchema } from "../base/amount.ts";
 import { BOUNDS } from "../base/bounds.ts";
 import { type Fields, idSchema, numberSchema, orNone, textSchema } from "../base/fields.ts";
+import { GRANT_STATES } from "../model/balance/grant-state.ts";
 import { dateSchema } from "../model/catalog/schema.ts";
 
 // Periods and grants, as the API takes and shows them.
@@ -30,6 +31,7 @@ export const grantSchema = z
     id: z.string(),
     aToken: z.string(),
     spent: z.string(),
+    state: z.enum(GRANT_STATES),
     from: z.string(),
     until: z.string().nullable(),
     revokedAt: z.string().nullable(),

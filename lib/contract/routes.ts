@@ -2,7 +2,6 @@ import * as z from "zod";
 import { BOUNDS } from "../base/bounds.ts";
 import { idSchema, textSchema } from "../base/fields.ts";
 import { zoneSchema } from "../base/time.ts";
-import { versionedBlockSchema } from "../model/blocks/block.ts";
 import { historyEntrySchema } from "../model/commit/history.ts";
 import { backfilledSchema, backfillSchema } from "./backfill.ts";
 import { grantedSchema, grantRequestSchema, grantSchema, periodSchema } from "./balances.ts";
@@ -104,7 +103,7 @@ export const ROUTES = {
     gateway: true,
     reader: true,
     params: paged.extend({ license: idSchema.optional() }),
-    response: views.listOfMany(versionedBlockSchema),
+    response: views.listOfMany(views.standingBlockSchema),
   },
   listClients: {
     ...get,

@@ -3,8 +3,9 @@ import { signedSchema } from "../base/amount.ts";
 import { BOUNDS } from "../base/bounds.ts";
 import { idSchema, orNone, textSchema } from "../base/fields.ts";
 import { timeSchema } from "../base/time.ts";
-import { blockSchema, intervalName } from "../model/blocks/block.ts";
+import { blockSchema, intervalName, versionedBlockSchema } from "../model/blocks/block.ts";
 import { tokenStatusSchema } from "../model/blocks/tms-state.ts";
+import { manualSchema } from "../model/commit/state.ts";
 import { callSchema } from "../model/usage/call.ts";
 import { PARK_REASONS } from "../model/usage/event.ts";
 import { scopeSchema } from "../model/usage/scope.ts";
@@ -56,6 +57,11 @@ const time = orNone(timeSchema("UTC").refine((ms) => ms < LAST_TIME_MS, "must be
 
 export const manualBlockSchema = z.strictObject({ scope: scopeSchema, note, until: time });
 export const manualLiftSchema = manualBlockSchema.partial({ note: true });
+
+const outrankedManual = manualSchema.optional().describe("A manual block that waits under this longer one.");
+
+export const standingBlockSchema = versionedBlockSchema.extend({ outrankedManual });
+export type StandingBlock = z.output<typeof standingBlockSchema>;
 
 export const manualAnswerSchema = z.object({
   block: blockSchema.nullable(),
@@ -193,6 +199,7 @@ export const explanationSchema = z.object({
       scope: scopeSchema,
       limits: z.array(limitUseSchema),
       block: blockSchema.nullable(),
+      outrankedManual,
       middleware: z.enum(["told", "undelivered", "nothing"]),
     }),
   ),

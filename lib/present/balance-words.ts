@@ -38,19 +38,10 @@ export function periodCells({
 
 export const GRANT_COLUMNS = ["Grant", "aToken>", "Spent>", "State", "From", "Until", "Priority>", "Note"];
 
-export function grantCells(grant: GrantView, now: number): string[] {
+export function grantCells(grant: GrantView): string[] {
   const { id, aToken, spent, from, until, revokedAt, priority, note } = grant;
-  const state = revokedAt === null ? stateOfGrant(grant, now) : `revoked ${moment(revokedAt)}`;
+  const state = revokedAt === null ? grant.state : `revoked ${moment(revokedAt)}`;
   return [id, amount(aToken), amount(spent), state, moment(from), moment(until), String(priority), note];
-}
-
-export type GrantState = "revoked" | "spent" | "ended" | "to come" | "valid";
-
-export function stateOfGrant({ aToken, spent, from, until, revokedAt }: GrantView, now: number): GrantState {
-  if (revokedAt !== null) return "revoked";
-  if (spent === aToken) return "spent";
-  if (until !== null && Date.parse(until) <= now) return "ended";
-  return Date.parse(from) > now ? "to come" : "valid";
 }
 
 export type QuotaUse = Usage["quota"];

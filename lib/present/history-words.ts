@@ -15,7 +15,10 @@ export function historyLines(entry: HistoryEntry): string[] {
   const scope = describeScope(entry.scope);
   if (entry.type === "warning")
     return [`warned: ${scope} at ${entry.percent}% of ${entry.meter} per ${describeInterval(entry.interval)}`];
-  return [`${entry.type.replace("block-", "")}: ${scope} (${blockInBrief(entry.block)})`];
+  const what = entry.outranked
+    ? `manual block ${entry.outranked} under a longer one`
+    : entry.type.replace("block-", "");
+  return [`${what}: ${scope} (${blockInBrief(entry.block)})${entry.note === undefined ? "" : `: ${entry.note}`}`];
 }
 
 function linesOfAdjustment(entry: Extract<HistoryEntry, { type: "adjustment" }>): string[] {

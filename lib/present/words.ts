@@ -54,6 +54,15 @@ export function blockDetail({ meter, interval = "quota", used = "0", limit = "0"
   return `${amount(used)} of ${amount(limit)} ${meter} per ${describeInterval(interval)}`;
 }
 
+/** What ends a block that has no `until`. */
+export const ENDED_BY: Record<Block["reason"], string> = {
+  Manual: "Unblocked by hand",
+  Denied: "The rule is removed",
+  "Quota expired": "A new quota starts",
+  "Quota exceeded": "A grant, or more quota",
+  "Limit reached": "The limit is raised",
+};
+
 export function describeGroup(name: string, patterns: string[]): string {
   return `Group ${name} is ${patterns.join(", ")}`;
 }

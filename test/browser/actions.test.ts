@@ -130,10 +130,61 @@ describe.skipIf(lacksChromium)("the console's actions", () => {
     await button(page, "Done").click();
     await link(page, "Blocks (1)").click();
     await button(page, `Unblock token ${token}`).click();
+    await page.getByLabel("Note").fill("Rotated");
     await shows(await confirmTwice(page, "Unblock"), "gone already");
     await button(page, "Done").click();
     await shows(page.getByRole("main"), "Nothing is blocked");
     expect(await historyOf(id)).toEqual(["block-lifted", "block-raised"]);
+    await link(page, "History").click();
+    await shows(table(page, "History"), /lifted: token .*: Rotated/);
+  });
+
+  test("a manual block under a longer one is shown and removed, and a block with no end says what ends it", async () => {
+    const id = await newLicense("under");
+    await dev.count({ client: "under", aToken: 10 });
+    await dev.call("block", { body: { scope: { license: id }, note: NOTE, until: "2099-01-01" } });
+    const hidden = `Also blocked by hand until 1 Jan 2099, 00:00 UTC: ${NOTE}`;
+    await shows(table(await dev.open("/why-blocked", { client: "under" }), "Scopes"), hidden);
+    const page = await dev.open("/license", { id, view: "blocks" });
+    await shows(table(page, "Blocks"), hidden);
+    await button(page, `Unblock license ${id}`).click();
+    await button(page, "Unblock").click();
+    await shows(page.getByRole("dialog"), "Removed, but another block stands");
+    await shows(table(page, "Blocks"), /per quota .* UTC A grant, or more quota\s*$/);
+  });
+
+  test("quota unblock keeps its note too", async () => {
+    const id = await newLicense("typed note");
+    await dev.call("block", { body: { scope: { license: id }, note: "n" } });
+    await dev.run(["unblock", id, "--note", "Paid"]);
+    expect((await dev.list("history", { id }))[0]).toMatchObject({ type: "block-lifted", note: "Paid" });
+  });
+
+  test("Back closes a dialog, but nothing does while a slow API applies it", async () => {
+    const page = await dev.open("/license", { id: await newLicense("slow") });
+    await link(page, "Grants").click();
+    await button(page, "Block…").click();
+    await page.getByLabel("Note").fill("n");
+    await page.goBack();
+    await page.locator("dialog").waitFor({ state: "detached" });
+
+    const held = new Promise((resolve) => page.route("**/blocks/manual", resolve));
+    await button(page, "Block…").click();
+    await page.getByLabel("Note").fill("n");
+    await page.keyboard.press("Enter");
+    await shows(page.getByRole("dialog"), "The API is slow to answer");
+    for (let presses = 0; presses < 3; presses++) await page.keyboard.press("Escape");
+    await (await held).continue();
+    await shows(page.getByRole("dialog"), "is blocked by an administrator");
+  });
+
+  test("a grant's state goes by the service's clock, not the browser's", async () => {
+    const id = await newLicense("skewed");
+    await dev.call("grant", { params: { id }, body: { id: "g", aToken: 5, note: "n" } });
+    const page = await dev.open("/license", { id });
+    await page.clock.setSystemTime(Date.now() - 3_600_000);
+    await link(page, "Grants").click();
+    await shows(table(page, "Grants"), /Valid 5 0 .* No end/);
   });
 
   test("a consumer is blocked on one model, and unblocked from Why blocked?", async () => {
@@ -194,6 +245,10 @@ describe.skipIf(lacksChromium)("the console's actions", () => {
     }
 
     await isRefused("Grant…", "Grant 1 aToken", { Amount: "1", Note: "n" });
+    await page.reload();
+    await button(page, "Block…").click();
+    await shows(dialog, "Your access was read-only when you last tried");
+    await button(dialog, "Cancel").click();
     await isRefused("Revoke g", "Revoke");
     await isRefused("Block…", "Block", { Note: "n" });
     await link(page, "Blocks (1)").click();
@@ -201,6 +256,13 @@ describe.skipIf(lacksChromium)("the console's actions", () => {
     await link(page, "Health").click();
     await isRefused("Replay all…", "Replay");
     expect(await historyOf(id)).toEqual(["block-raised", "grant"]);
+
+    signInAs("admin");
+    await button(page, "Replay all…").click();
+    await button(dialog, "Replay").click();
+    await button(dialog, "Done").click();
+    await button(page, "Replay all…").click();
+    expect(await dialog.innerText()).not.toContain("read-only");
   });
 
   test("expired credentials are named, renewed ones work at once, and a stopped console is named too", async () => {

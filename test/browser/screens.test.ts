@@ -167,6 +167,8 @@ describe.skipIf(lacksChromium)("the console's screens", () => {
     await shows(page.getByRole("main"), verdict);
     expect(await rowNames(page, "Scopes")).toEqual([`token ${TOKEN}`, `license ${LICENSE}`]);
 
+    await page.getByLabel("Token").fill(`${TOKEN} `);
+    await shows(page.getByRole("main"), "A space at its start or end makes it another id");
     await page.getByLabel("Token").fill("..");
     await page.keyboard.press("Enter");
     await shows(page.getByRole("main"), "Allowed.");
@@ -243,7 +245,9 @@ describe.skipIf(lacksChromium)("the console's screens", () => {
       await page.goto(new URL(view, page.url()).href);
       await page.getByRole("table").first().waitFor();
       const tooWide = await page.evaluate(() =>
-        [...document.querySelectorAll("html, .scroller")].some((box) => box.scrollWidth > box.clientWidth),
+        [...document.querySelectorAll("html, .scroller, thead tr, .tabs")].some(
+          (box) => box.scrollWidth > box.clientWidth,
+        ),
       );
       expect({ view, tooWide }).toEqual({ view, tooWide: false });
     }

@@ -102,7 +102,8 @@ describe("erase", () => {
     const note = `Asked for by ${ADA}.`;
     await stack.call("adjust", { body: { id: "a", client: "bot", aToken: 1, fields: { user: ADA }, note } });
     await stack.call("grant", { params: { id: "acme" }, body: { id: "g", aToken: 5, note } });
-    await stack.call("block", { body: { scope: { license: "acme", consumer: "desk" }, note } });
+    for (const route of ["block", "unblock", "block"])
+      await stack.call(route, { body: { scope: { license: "acme", consumer: "desk" }, note } });
     await stack.call("block", {
       body: { scope: { license: "acme", token: "t", key: { field: "user", value: ADA } }, note },
     });

@@ -247,6 +247,23 @@ describe("manual blocks", () => {
     expect(license.block({ key: { ...per, value: NO_TOKEN } }).block?.scope.key?.value).toBe("");
   });
 
+  test("the history keeps an unblock's note, and what is done under a longer block", () => {
+    const license = new MemoryLicense(limited(tenPer("month")));
+    license.block({});
+    license.unblock({}, "a mistake");
+    license.send({ aToken: 10 });
+    for (const _twice of [1, 2]) expect(license.block({}, "2027-01-06T00:00:00Z").notice).toContain("A longer block");
+    license.unblock({});
+    const entries = license.history.filter(({ block }) => block && !block.scope.consumer);
+    expect(entries.map(({ type, outranked, note }) => [type, outranked, note])).toEqual([
+      ["block-raised", undefined, undefined],
+      ["block-lifted", undefined, "a mistake"],
+      ["block-raised", undefined, undefined],
+      ["block-changed", "set", "abuse"],
+      ["block-changed", "removed", undefined],
+    ]);
+  });
+
   test("lifting one that does not exist is refused, even under another block", () => {
     expect(() => new MemoryLicense({ quotas: [] }).unblock({})).toThrow("no manual block");
   });

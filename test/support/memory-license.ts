@@ -154,8 +154,8 @@ export class MemoryLicense implements LicenseState {
     return this.commit((draft) => blockByHand(draft, inAcme(scope), request));
   }
 
-  unblock(scope) {
-    return this.commit((draft) => unblockByHand(draft, inAcme(scope)));
+  unblock(scope, note?: string) {
+    return this.commit((draft) => unblockByHand(draft, inAcme(scope), note));
   }
 
   blockOn(scope = {}) {

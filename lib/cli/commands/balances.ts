@@ -67,11 +67,7 @@ export async function balance(options: CsvOptions & { grants?: boolean }, licens
       printTable(PERIOD_COLUMNS, periods.map(periodCells), "No period has begun.");
       print();
     }
-    printTable(
-      GRANT_COLUMNS,
-      grants.map((each) => grantCells(each, Date.now())),
-      "No grants.",
-    );
+    printTable(GRANT_COLUMNS, grants.map(grantCells), "No grants.");
   });
 }
 

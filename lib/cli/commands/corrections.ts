@@ -46,9 +46,10 @@ export async function block(options: ScopeOptions & { note: string; until?: stri
   });
 }
 
-export async function unblock(options: ScopeOptions, license: string): Promise<void> {
+export async function unblock(options: ScopeOptions & { note?: string }, license: string): Promise<void> {
   const api = connect(options);
-  const result = await api.call("unblock", { body: { scope: await scopeOf(api, license, options) } });
+  const body = { scope: await scopeOf(api, license, options), note: options.note };
+  const result = await api.call("unblock", { body });
   show(options, result, () => print(describeUnblocking(result.block)));
 }
 

@@ -49,7 +49,7 @@ function printByLicense<T extends { license: string }>(
   printSome(cells, (some) => printTable(["License", ...columns], some, ""));
 }
 
-function printBalances({ periods, grants, until }: Simulation): void {
+function printBalances({ periods, grants }: Simulation): void {
   const withUsage = periods.filter(({ allowance, used }) => allowance !== null && used !== "0");
   printByLicense("Who paid, in each capped period that has usage", PERIOD_COLUMNS, withUsage, periodCells);
   const withOverage = periods.filter(({ overage }) => overage !== "0");
@@ -60,7 +60,7 @@ function printBalances({ periods, grants, until }: Simulation): void {
       "yellow",
     );
   }
-  printByLicense("Grants, at the end", GRANT_COLUMNS, grants, (row) => grantCells(row, Date.parse(until)));
+  printByLicense("Grants, at the end", GRANT_COLUMNS, grants, grantCells);
 }
 
 /** Why a simulation's clock may not have run as the traffic did. */

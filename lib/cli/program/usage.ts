@@ -96,7 +96,7 @@ export function addUsageCommands(quota: Command): void {
     .option("--until <time>", "lift it at this time (UTC unless it has an offset)");
   withScope(
     define(quota, ["unblock <license>", "Remove a manual block"], [corrections, "unblock"], "unblock acme --token t-1"),
-  );
+  ).option("--note <text>", "why; it is kept in the history");
   define(
     quota,
     ["adjust <client> [aToken]", "Add a signed amount to a client's totals, once per id"],

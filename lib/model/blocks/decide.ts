@@ -6,6 +6,7 @@ import { cutsOf } from "../balance/wallet.ts";
 import { audienceFor, type License, withClients } from "../catalog/license.ts";
 import { selectorKey } from "../catalog/rules.ts";
 import type { Draft } from "../commit/draft.ts";
+import { blockHappening } from "../commit/history.ts";
 import type { BlockRecord, Manual } from "../commit/state.ts";
 import { narrowness, type Scope, scopeKey } from "../usage/scope.ts";
 import { type Block, compareForce, compareReason, concernsTms, endOf, withMessage } from "./block.ts";
@@ -120,7 +121,5 @@ function record(draft: Draft, before: BlockRecord | undefined, after: BlockRecor
   if (draft.head.blocks !== null) draft.head.blocks += Number(after.block !== null) - Number(old !== null);
   if (!old) draft.head.raisedAt = draft.now;
   const type = !after.block ? "block-lifted" : old ? "block-changed" : "block-raised";
-  // One event can raise the blocks of every group, whose patterns together would not fit an item of the history.
-  const { nexuses: _, ...withoutPatterns } = block;
-  draft.history.push({ type, scope: after.scope, block: withoutPatterns });
+  draft.history.push(blockHappening(type, block));
 }

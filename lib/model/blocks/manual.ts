@@ -7,6 +7,7 @@ import { withClients } from "../catalog/license.ts";
 import { perOfValue } from "../catalog/lineage.ts";
 import { wildcardFault } from "../catalog/wildcard.ts";
 import type { Draft } from "../commit/draft.ts";
+import { blockHappening } from "../commit/history.ts";
 import { describeScope, type Scope, scopeKey, withKey } from "../usage/scope.ts";
 import type { Block } from "./block.ts";
 import { decide } from "./decide.ts";
@@ -24,6 +25,8 @@ export interface ManualOutcome {
   notice?: string | undefined;
 }
 
+const OUTRANKED = "A longer block stands. The manual one is kept, and takes over if that is lifted early.";
+
 export function blockByHand(draft: Draft, asked: Scope, { note, until }: ManualRequest): ManualOutcome {
   for (const name of ["consumer", "token", "nexus", "group"] as const) {
     const fault = asked[name] && wildcardFault(asked[name]);
@@ -34,16 +37,29 @@ export function blockByHand(draft: Draft, asked: Scope, { note, until }: ManualR
   if (why) throw new Refusal("invalid-request", `Cannot block ${describeScope(scope)}: ${why}.`);
   if (until !== undefined && until <= draft.now) throw new Refusal("invalid-request", "until: must be in the future");
   decide(draft, scope, { manual: { note, until: until === undefined ? null : iso(until) } });
-  return { block: blockAfter(draft, scope), notice: noticeOf(draft, scope) };
+  const block = blockAfter(draft, scope);
+  if (block?.reason === "Manual") return { block, notice: noticeOf(draft, scope) };
+  keepInHistory(draft, scope, "set", note);
+  return { block, notice: noticeOf(draft, scope) ?? OUTRANKED };
 }
 
-export function unblockByHand(draft: Draft, asked: Scope): ManualOutcome {
+export function unblockByHand(draft: Draft, asked: Scope, note?: string): ManualOutcome {
   const scope = storedScope(draft, asked);
   if (!draft.state.blockRecord(scope)?.manual) {
     throw new Refusal("not-found", `There is no manual block on ${describeScope(scope)}.`);
   }
   decide(draft, scope, { manual: null });
+  keepInHistory(draft, scope, "removed", note);
   return { block: blockAfter(draft, scope) };
+}
+
+/** Adds the note to the entry that `decide` made. Under a longer block it makes none, since nothing visible changes. */
+function keepInHistory(draft: Draft, scope: Scope, outranked: "set" | "removed", note: string | undefined): void {
+  const noted = note === undefined ? {} : { note };
+  const entry = draft.history.findLast((each) => "block" in each && scopeKey(each.scope) === scopeKey(scope));
+  const standing = draft.blockChanges.get(scopeKey(scope))?.after.block;
+  if (entry) Object.assign(entry, noted);
+  else if (standing) draft.history.push({ ...blockHappening("block-changed", standing), outranked, ...noted });
 }
 
 function blockAfter(draft: Draft, scope: Scope): Block | null {

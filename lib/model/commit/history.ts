@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { blockSchema, intervalName } from "../blocks/block.ts";
+import { type Block, blockSchema, intervalName } from "../blocks/block.ts";
 import { scopeSchema } from "../usage/scope.ts";
 
 export const warningSchema = z.object({
@@ -14,7 +14,16 @@ export const warningSchema = z.object({
 export type Warning = z.output<typeof warningSchema>;
 
 const others = [
-  z.object({ type: z.enum(["block-raised", "block-changed", "block-lifted"]), scope: scopeSchema, block: blockSchema }),
+  z.object({
+    type: z.enum(["block-raised", "block-changed", "block-lifted"]),
+    scope: scopeSchema,
+    block: blockSchema,
+    outranked: z
+      .enum(["set", "removed"])
+      .optional()
+      .describe("`block` is as it was, and this was done to a manual block that it outlasts."),
+    note: z.string().optional().describe("Given with an unblock, or with a manual block that is outranked."),
+  }),
   z.object({
     type: z.literal("adjustment"),
     id: z.string(),
@@ -47,6 +56,13 @@ export const happeningSchema = z.discriminatedUnion("type", [
   warningSchema.omit({ percent: true }).extend({ type: z.literal("warning"), percents: z.array(z.number()) }),
 ]);
 export type Happening = z.output<typeof happeningSchema>;
+
+type BlockHappening = Extract<Happening, { block: Block }>;
+
+/** One event can raise the blocks of every group, whose patterns together would not fit an item of the history. */
+export function blockHappening(type: BlockHappening["type"], { nexuses: _, ...block }: Block): BlockHappening {
+  return { type, scope: block.scope, block };
+}
 
 /** Who made a commit, and why. */
 export const authorSchema = z.object({ by: z.string(), why: z.string() });

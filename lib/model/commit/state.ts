@@ -66,6 +66,11 @@ export const blockRecordSchema = z.object({
 });
 export type BlockRecord = z.output<typeof blockRecordSchema>;
 
+/** The manual block that waits under a longer one. */
+export function outrankedManual(record: BlockRecord | undefined): Manual | undefined {
+  return record?.block?.reason === "Manual" ? undefined : record?.manual;
+}
+
 export function isBlockedAtTms(record: BlockRecord | undefined): boolean {
   return concernsTms(record?.block) && !record?.sparedAtTms;
 }

@@ -61,13 +61,10 @@ export class Erasure {
   /** What is left of an entry of the history: nothing, if it is about the end user alone. */
   restOf(happening: Happening): Happening | undefined {
     if ("scope" in happening && this.isKeyOf(happening.scope)) return undefined;
-    if ("block" in happening) {
-      const { block } = happening;
-      if (!block.note || !this.isQuotedIn(block.note)) return happening;
-      return { ...happening, block: withMessage({ ...block, note: this.takenOutOf(block.note) }) };
-    }
-    if (!("note" in happening)) return happening;
-    const rest = { ...happening, note: this.takenOutOf(happening.note) };
+    const rest = { ...happening };
+    if ("note" in rest && rest.note !== undefined) rest.note = this.takenOutOf(rest.note);
+    if ("block" in rest && rest.block.note && this.isQuotedIn(rest.block.note))
+      rest.block = withMessage({ ...rest.block, note: this.takenOutOf(rest.block.note) });
     if (rest.type !== "adjustment" || !rest.keys) return rest;
     const keys = rest.keys.filter((scope) => !this.isKeyOf(scope));
     return { ...rest, keys: keys.length > 0 ? keys : undefined };

@@ -5,6 +5,7 @@ import { countFitting, decodeCursor, encodeCursor } from "../../base/cursor.ts";
 import { iso } from "../../base/time.ts";
 import type { GrantView } from "../../contract/balances.ts";
 import { spentOfGrants } from "../../model/balance/balance.ts";
+import { stateOfGrant } from "../../model/balance/grant-state.ts";
 import {
   afterLastArrival,
   afterLastCommit,
@@ -70,12 +71,15 @@ function viewOfGrant(draft: Draft, id: string): GrantView {
 function viewsOf(draft: Draft, grants: Grant[]): GrantView[] {
   const spent = spentOfGrants(draft);
   const notes = grants.map(({ id }) => draft.grantNotes.find((each) => each.id === id) ?? draft.state.grantNote(id));
-  return grants.map(({ id, aToken, from, until, revokedAt, priority }, index) => {
+  return grants.map((grant, index) => {
+    const { id, aToken, from, until, revokedAt, priority } = grant;
+    const paid = spent.get(id) ?? 0n;
     const { note, by } = notes[index] ?? assert.fail("a grant's note is written with it");
     return {
       id,
       aToken: formatAmount(aToken),
-      spent: formatAmount(spent.get(id) ?? 0n),
+      spent: formatAmount(paid),
+      state: stateOfGrant(grant, paid, draft.now),
       from: iso(from),
       until: until === undefined ? null : iso(until),
       revokedAt: revokedAt === undefined ? null : iso(revokedAt),

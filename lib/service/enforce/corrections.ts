@@ -1,5 +1,6 @@
 import { Refusal } from "../../base/refusal.ts";
 import { blockByHand, type ManualOutcome, type ManualRequest, unblockByHand } from "../../model/blocks/manual.ts";
+import type { Draft } from "../../model/commit/draft.ts";
 import { type Adjustment, applyAdjustment, isSameAdjustment, type Stop } from "../../model/usage/adjust.ts";
 import type { Scope } from "../../model/usage/scope.ts";
 import { TransientFault } from "../../store/faults.ts";
@@ -43,17 +44,20 @@ export async function adjust(core: Core, adjustment: Adjustment, by: string): Pr
   }
 }
 
-/** Sets a scope's manual block or, with no request, removes it. */
-export async function setManual(
+export function setManual(core: Core, scope: Scope, request: ManualRequest, by: string): Promise<ManualOutcome> {
+  return byHand(core, scope, by, (draft) => blockByHand(draft, scope, request));
+}
+
+export function removeManual(core: Core, scope: Scope, note: string | undefined, by: string): Promise<ManualOutcome> {
+  return byHand(core, scope, by, (draft) => unblockByHand(draft, scope, note));
+}
+
+async function byHand(
   core: Core,
-  scope: Scope,
-  request: ManualRequest | undefined,
+  { license }: Scope,
   by: string,
+  change: (draft: Draft) => ManualOutcome,
 ): Promise<ManualOutcome> {
-  const { result } = await core.ledger.transact({
-    license: scope.license,
-    author: { by, why: "manual" },
-    change: (draft) => (request ? blockByHand(draft, scope, request) : unblockByHand(draft, scope)),
-  });
+  const { result } = await core.ledger.transact({ license, author: { by, why: "manual" }, change });
   return result;
 }

@@ -5,6 +5,7 @@ import type { Explanation, TokenState } from "../../contract/views.ts";
 import { enforced } from "../../model/blocks/block.ts";
 import { isRetryingNotFound } from "../../model/blocks/tms-state.ts";
 import type { TokenRecord } from "../../model/blocks/token-record.ts";
+import { outrankedManual } from "../../model/commit/state.ts";
 import type { Call } from "../../model/usage/call.ts";
 import { isPaused } from "../../store/delivery/outbox.ts";
 import { readToken } from "../../store/delivery/tokens.ts";
@@ -44,7 +45,8 @@ export async function explain(core: Core, checker: Checker, call: Call & Fields)
       rows: scopes.map(({ scope, stored }): Explanation["scopes"][number] => {
         const block = stored?.record.block ?? null;
         const middleware = stored?.isUnsent ? "undelivered" : enforced(block) ? "told" : "nothing";
-        return { scope, limits: limitsOf(draft, scope, draft.period), block, middleware };
+        const limits = limitsOf(draft, scope, draft.period);
+        return { scope, limits, block, outrankedManual: outrankedManual(stored?.record), middleware };
       }),
     }),
     isDeleted ? license : undefined,

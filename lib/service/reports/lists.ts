@@ -1,11 +1,10 @@
 import pLimit from "p-limit";
 import { iso } from "../../base/time.ts";
-import type { Unreadable } from "../../contract/views.ts";
-import type { VersionedBlock } from "../../model/blocks/block.ts";
+import type { StandingBlock, Unreadable } from "../../contract/views.ts";
 import { type LicenseFilter, passesFilter } from "../../model/catalog/filter.ts";
 import { type License, withClients } from "../../model/catalog/license.ts";
 import { type HistoryEntry, warningsOf } from "../../model/commit/history.ts";
-import type { Head } from "../../model/commit/state.ts";
+import { type Head, outrankedManual } from "../../model/commit/state.ts";
 import { type ListedBlock, pageOfBlocks } from "../../store/license/block-records.ts";
 import { unknownLicense } from "../../store/license/catalogs.ts";
 import { pageOfHistory } from "../../store/license/history.ts";
@@ -67,13 +66,15 @@ export async function listBlocks(
   core: Core,
   license: string | undefined,
   cursor?: string,
-): Promise<PageOfMany<VersionedBlock>> {
+): Promise<PageOfMany<StandingBlock>> {
   if (license !== undefined) await readLicense(core, license);
   const licenseOf = core.catalogs.reader();
   const skipped = new Skipped(core);
-  const rowsOf = async (listed: ListedBlock): Promise<VersionedBlock[]> => {
+  const rowsOf = async (listed: ListedBlock): Promise<StandingBlock[]> => {
     const { record, version } = listed.read();
-    return record.block ? [{ ...withClients(record.block, await licenseOf(listed.license, version)), version }] : [];
+    if (!record.block) return [];
+    const block = withClients(record.block, await licenseOf(listed.license, version));
+    return [{ ...block, version, outrankedManual: outrankedManual(record) }];
   };
   const page = await pageOfBlocks(core.db, { license }, { cursor, size: PAGE_BLOCKS });
   const blocks = await present(

@@ -10,11 +10,11 @@ import { countBlocks, describeLicense } from "./overview.ts";
 
 /** One license's row of the overview, with its balance over the last days and where that is heading. */
 export async function readOutlook(core: Core, id: string, days: number): Promise<LicenseOutlook> {
-  const { blocks, ...outlook } = await core.ledger.inspect(id, (draft) => ({
+  const outlook = await core.ledger.inspect(id, (draft) => ({
     ...describeLicense(draft),
     ...describeCourse(draft, days),
   }));
-  return { ...outlook, blocks: blocks === null ? await countBlocks(core, id) : { count: blocks, more: false } };
+  return { ...outlook, blocks: await countBlocks(core, outlook) };
 }
 
 function describeCourse(draft: Draft, days: number): Pick<LicenseOutlook, "timezone" | "course" | "projection"> {

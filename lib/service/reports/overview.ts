@@ -20,12 +20,15 @@ export function readOverview(
 ): Promise<PageOfMany<OverviewRow>> {
   const size = request.cursor === undefined ? FIRST_PAGE_LICENSES : PAGE_LICENSES;
   return mapLicenses(core, { ...request, size }, async (id) => {
-    const { blocks, ...row } = await core.ledger.inspect(id, describeLicense);
-    return { ...row, blocks: blocks === null ? await countBlocks(core, id) : { count: blocks, more: false } };
+    const row = await core.ledger.inspect(id, describeLicense);
+    return { ...row, blocks: await countBlocks(core, row) };
   });
 }
 
-export function describeLicense(draft: Draft): Omit<OverviewRow, "blocks"> & { blocks: number | null } {
+/** `blocks` is the head's count, if it keeps one. */
+type UncountedRow = Omit<OverviewRow, "blocks"> & { blocks: number | null };
+
+export function describeLicense(draft: Draft): UncountedRow {
   const { license, head, state, now } = draft;
   const { left, dailyAverage, runsOutOn } = outlookOf(draft);
   const block = head.blocks === 0 ? undefined : state.blockRecord({ license: license.id })?.block;
@@ -44,7 +47,8 @@ export function describeLicense(draft: Draft): Omit<OverviewRow, "blocks"> & { b
   };
 }
 
-export async function countBlocks({ db }: Core, license: string): Promise<OverviewRow["blocks"]> {
+export async function countBlocks({ db }: Core, { license, blocks }: UncountedRow): Promise<OverviewRow["blocks"]> {
+  if (blocks !== null) return { count: blocks, more: false };
   const { items, next } = await pageOfBlocks(db, { license }, { size: MOST_RECORDS_COUNTED });
   return { count: items.filter(({ value }) => value.read().record.block).length, more: next !== null };
 }

@@ -3,12 +3,14 @@ import { useState } from "preact/hooks";
 import { iso, parseDate } from "../../../base/time.ts";
 import type { ApiClient } from "../../../contract/client.ts";
 import type { Block } from "../../../model/blocks/block.ts";
+import type { Manual } from "../../../model/commit/state.ts";
 import { describeScope, type Scope } from "../../../model/usage/scope.ts";
 import { describeUnblocking, scopeInLicense } from "../../../present/words.ts";
 import { codeOf } from "../data/api.ts";
 import { Field, Segments, useFields } from "../parts/controls.tsx";
 import { Text } from "../parts/values.tsx";
-import { Action, Opener, type Outcome } from "./dialog.tsx";
+import { Action, type Outcome } from "./action.tsx";
+import { Opener } from "./dialog.tsx";
 
 const OWNERS = [
   ["license", "The license"],
@@ -48,9 +50,9 @@ export function BlockDialog({ scope: start, zone }: { scope: Scope; zone: string
   return (
     <Action title="Block by hand" confirm="Block" isHarsh apply={apply}>
       <Segments<Owner> label="Who is blocked" choices={OWNERS} value={owner} onChoose={setOwner} />
-      {owner !== "license" && <Field label={owner === "token" ? "Token" : "Consumer"} required {...bind(owner)} />}
+      {owner !== "license" && <Field label={owner === "token" ? "Token" : "Consumer"} isId required {...bind(owner)} />}
       <Segments<Models> label="On which models" choices={MODELS} value={models} onChoose={setModels} />
-      {models !== "all" && <Field label={models === "nexus" ? "Model" : "Group"} required {...bind(models)} />}
+      {models !== "all" && <Field label={models === "nexus" ? "Model" : "Group"} isId required {...bind(models)} />}
       <Field label="Note" required autofocus hint="Why. Whoever is refused sees it." {...bind("note")} />
       <Field
         label="Until"
@@ -71,10 +73,13 @@ export function BlockDialog({ scope: start, zone }: { scope: Scope; zone: string
   );
 }
 
-function UnblockDialog({ block: { scope, note = "" } }: { block: Block }): VNode {
+function UnblockDialog({ scope, blockedFor }: { scope: Scope; blockedFor: string }): VNode {
+  const [{ note }, bind] = useFields({ note: "" });
+
   async function apply(api: ApiClient): Promise<Outcome> {
     try {
-      return { sentence: describeUnblocking((await api.call("unblock", { body: { scope } })).block) };
+      const { block } = await api.call("unblock", { body: { scope, note: note || undefined } });
+      return { sentence: describeUnblocking(block) };
     } catch (error) {
       // Somebody else was first, or we were and the reply was lost.
       if (codeOf(error) === "not-found") return { sentence: "The manual block is gone already." };
@@ -91,16 +96,27 @@ function UnblockDialog({ block: { scope, note = "" } }: { block: Block }): VNode
         are accepted again, unless a limit blocks them too.
       </p>
       <p>
-        The block's note: <Text>{note}</Text>
+        The block's note: <Text>{blockedFor}</Text>
       </p>
+      <Field
+        label="Note"
+        placeholder="Optional"
+        hint="Why it is removed. It is kept in the history."
+        {...bind("note")}
+      />
     </Action>
   );
 }
 
-/** For a manual block. The others follow from the catalog and the usage. */
-export function UnblockButton({ block }: { block: Block }): VNode {
+/** Nothing unless the scope has a manual block. The others follow from the catalog and the usage. */
+export function UnblockButton({ block, outranked }: { block: Block; outranked: Manual | undefined }): VNode | null {
+  const manual = block.reason === "Manual" ? block : outranked;
+  if (!manual) return null;
   return (
-    <Opener dialog={<UnblockDialog block={block} />} label={`Unblock ${describeScope(block.scope)}`}>
+    <Opener
+      dialog={<UnblockDialog scope={block.scope} blockedFor={manual.note ?? ""} />}
+      label={`Unblock ${describeScope(block.scope)}`}
+    >
       Unblock…
     </Opener>
   );

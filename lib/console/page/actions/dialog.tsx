@@ -1,11 +1,5 @@
 import { type ComponentChildren, createContext, type VNode } from "preact";
 import { useContext, useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { ApiClient } from "../../../contract/client.ts";
-import { isRefusal, openApi } from "../data/api.ts";
-import { readAgain } from "../data/reading.ts";
-import { Notices } from "../parts/layout.tsx";
-import { Failure } from "../parts/states.tsx";
-import { Text } from "../parts/values.tsx";
 
 const ShowDialog = createContext<(dialog: VNode | undefined) => void>(() => undefined);
 
@@ -45,7 +39,7 @@ export function Opener({ dialog, label, isPrimary = false, children }: OpenerPro
 
 interface DialogProps {
   title: string;
-  /** Escape does not close it meanwhile. */
+  /** Nothing closes it meanwhile, or its outcome would go unseen. */
   isBusy?: boolean;
   children(close: () => void): ComponentChildren;
 }
@@ -54,106 +48,26 @@ export function Dialog({ title, isBusy = false, children }: DialogProps): VNode 
   const show = useContext(ShowDialog);
   const dialog = useRef<HTMLDialogElement>(null);
   useLayoutEffect(() => dialog.current?.showModal(), []);
+  const close = (): void => dialog.current?.close();
+
+  // Back and Forward lead away from what it is about.
+  useEffect(() => {
+    if (isBusy) return undefined;
+    addEventListener("popstate", close);
+    return () => removeEventListener("popstate", close);
+  }, [isBusy]);
+
   return (
     <dialog
       ref={dialog}
       aria-label={title}
       onClose={() => show(undefined)}
+      // A browser lets a page refuse only the first Escape, and not every browser knows `closedby`.
+      closedby={isBusy ? "none" : "closerequest"}
       onCancel={(event) => isBusy && event.preventDefault()}
     >
       <h2>{title}</h2>
-      {children(() => dialog.current?.close())}
+      {children(close)}
     </dialog>
-  );
-}
-
-export interface Outcome {
-  sentence: string;
-  /** Why it may do less than was meant. */
-  caveat?: string | undefined;
-}
-
-type Stage = { name: "asking" | "running" } | { name: "failed"; error: unknown } | { name: "done"; outcome: Outcome };
-
-interface ActionProps {
-  title: string;
-  /** The words of the button that confirms. */
-  confirm: string;
-  isHarsh?: boolean;
-  /** It must be safe to repeat: after a lost reply, the user is told to try again. */
-  apply(api: ApiClient): Promise<Outcome>;
-  children: ComponentChildren;
-}
-
-/** Asks, applies once, and says what came of it. */
-export function Action({ title, confirm, isHarsh = false, apply, children }: ActionProps): VNode {
-  const [stage, setStage] = useState<Stage>({ name: "asking" });
-  // A second click can come before the first is drawn.
-  const isRunning = useRef(false);
-
-  async function submit(event: Event): Promise<void> {
-    event.preventDefault();
-    if (isRunning.current) return;
-    isRunning.current = true;
-    setStage({ name: "running" });
-    try {
-      setStage({ name: "done", outcome: await apply(openApi()) });
-      readAgain();
-    } catch (error) {
-      isRunning.current = false;
-      setStage({ name: "failed", error });
-      if (!isRefusal(error)) readAgain();
-    }
-  }
-
-  const isBusy = stage.name === "running";
-  return (
-    <Dialog title={title} isBusy={isBusy}>
-      {(close) =>
-        stage.name === "done" ? (
-          <Done outcome={stage.outcome} close={close} />
-        ) : (
-          <form onSubmit={submit}>
-            {children}
-            {stage.name === "failed" && <Failed error={stage.error} />}
-            <footer>
-              <button type="button" disabled={isBusy} onClick={close}>
-                Cancel
-              </button>
-              <button type="submit" class={isHarsh ? "primary harsh" : "primary"} aria-disabled={isBusy}>
-                {isBusy ? "Applying…" : confirm}
-              </button>
-            </footer>
-          </form>
-        )
-      }
-    </Dialog>
-  );
-}
-
-function Failed({ error }: { error: unknown }): VNode {
-  if (isRefusal(error)) return <Failure error={error} title="That was refused" />;
-  return (
-    <Failure error={error} title="No answer came">
-      <p>It may have been applied. Trying again is safe, and applies it only once.</p>
-    </Failure>
-  );
-}
-
-function Done({ outcome: { sentence, caveat }, close }: { outcome: Outcome; close(): void }): VNode {
-  const button = useRef<HTMLButtonElement>(null);
-  useEffect(() => button.current?.focus(), []);
-  return (
-    <div>
-      <div class={caveat ? "notice plain" : "notice good"} role="status">
-        <Text>{sentence}</Text>
-      </div>
-      <Notices tone="warning" sentences={caveat ? [caveat] : []} />
-      <footer>
-        <button ref={button} type="button" class="primary" onClick={close}>
-          Done
-        </button>
-      </footer>
-    </div>
   );
 }

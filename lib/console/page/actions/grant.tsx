@@ -9,7 +9,7 @@ import { isRefusal } from "../data/api.ts";
 import { Field, useFields } from "../parts/controls.tsx";
 import { Notices } from "../parts/layout.tsx";
 import { Amount, Text } from "../parts/values.tsx";
-import { Action, type Outcome } from "./dialog.tsx";
+import { Action, type Outcome } from "./action.tsx";
 
 /** A grant that got no answer keeps its id, even across a reload, so that asking for it anew cannot double it. */
 const unansweredKey = (license: string): string => `unanswered grant ${license}`;

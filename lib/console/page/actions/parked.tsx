@@ -5,7 +5,8 @@ import { codeOf } from "../data/api.ts";
 import { useReading } from "../data/reading.ts";
 import { Empty, Loaded } from "../parts/states.tsx";
 import { Text } from "../parts/values.tsx";
-import { Action, Dialog, type Outcome } from "./dialog.tsx";
+import { Action, type Outcome } from "./action.tsx";
+import { Dialog } from "./dialog.tsx";
 
 export function ReplayDialog({ choice }: { choice: ReplayChoice }): VNode {
   const { ids, reason } = choice;

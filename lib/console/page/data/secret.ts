@@ -19,5 +19,5 @@ export function watchForSecret(onChange: () => void): void {
   };
   takeFromAddress();
   addEventListener("hashchange", takeFromAddress);
-  addEventListener("storage", onChange);
+  addEventListener("storage", ({ key }) => key === SECRET_NAME && onChange());
 }

@@ -84,9 +84,11 @@ type FieldProps = Bound &
     /** Absent for text. */
     type?: "date" | "datetime-local";
     hint?: ComponentChildren;
+    /** An id is taken as it is typed, so a space that was pasted with it makes it another. */
+    isId?: boolean;
   };
 
-export function Field({ label, hint, onValue, type, ...input }: FieldProps): VNode {
+export function Field({ label, hint, isId = false, onValue, type, ...input }: FieldProps): VNode {
   const id = useId();
   const attributes = {
     ...input,
@@ -103,6 +105,11 @@ export function Field({ label, hint, onValue, type, ...input }: FieldProps): VNo
         {...(type ? { type } : { type: "text" as const })}
         onInput={({ currentTarget }) => onValue(currentTarget.value)}
       />
+      {isId && input.value !== input.value.trim() && (
+        <span class="caution" role="status">
+          A space at its start or end makes it another id.
+        </span>
+      )}
       {hint && (
         <span class="hint" id={`${id}-hint`}>
           {hint}

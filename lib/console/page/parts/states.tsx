@@ -1,5 +1,5 @@
 import { type ComponentChildren, createContext, type VNode } from "preact";
-import { useContext } from "preact/hooks";
+import { useContext, useEffect, useState } from "preact/hooks";
 import { messageOf } from "../../../base/refusal.ts";
 import type { Unreadable } from "../../../contract/views.ts";
 import { describeUnreadable } from "../../../present/left-out.ts";
@@ -64,6 +64,18 @@ export function Failure(props: { error: unknown; title: string; children?: Compo
   );
 }
 
+const SLOW_MS = 5000;
+
+/** Says so once it has been shown for a while. A call that gets no answer is tried several times before it fails. */
+export function IfSlow(): VNode | null {
+  const [isSlow, setSlow] = useState(false);
+  useEffect(() => {
+    const timer = setTimeout(() => setSlow(true), SLOW_MS);
+    return () => clearTimeout(timer);
+  }, []);
+  return isSlow ? <small class="slow">The API is slow to answer. Still trying.</small> : null;
+}
+
 const IsWhole = createContext(true);
 
 interface LoadedProps<T> {
@@ -88,6 +100,7 @@ export function Loaded<T>({ reading: { progress, error }, what, children }: Load
       {!error && !progress?.isWhole && (
         <p class={progress ? "loading more" : "loading"} role="status">
           {progress ? `Still reading ${what}. The figures and their order will change.` : `Reading ${what}…`}
+          {!progress && <IfSlow />}
         </p>
       )}
       {progress && <IsWhole.Provider value={progress.isWhole}>{children(progress.value)}</IsWhole.Provider>}

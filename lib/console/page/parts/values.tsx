@@ -1,6 +1,7 @@
 import { type ComponentChildren, createContext, type VNode } from "preact";
 import { useContext } from "preact/hooks";
 import type { Block } from "../../../model/blocks/block.ts";
+import type { Manual } from "../../../model/commit/state.ts";
 import { printable } from "../../../present/printable.ts";
 import { amount, percentOf } from "../../../present/words.ts";
 import { licenseAddress } from "../address.ts";
@@ -24,9 +25,10 @@ export function Amount({ value }: { value: string | null | undefined }): VNode {
 /** The zone that times are shown in. */
 export const Zone = createContext("UTC");
 
-export function Time({ at }: { at: string | null }): VNode {
+/** `otherwise` is said where there is no time. */
+export function Time({ at, otherwise }: { at: string | null; otherwise?: string }): VNode {
   const zone = useContext(Zone);
-  if (at === null) return <Nothing />;
+  if (at === null) return otherwise ? <span class="unbroken untimed">{otherwise}</span> : <Nothing />;
   return (
     <time dateTime={at} title={at}>
       {formatDate(at, "moment", zone)}
@@ -54,6 +56,15 @@ const ACTIONS = {
 
 export function BlockBadge({ block: { action, reason } }: { block: Block }): VNode {
   return <Badge tone={ACTIONS[action].tone}>{`${ACTIONS[action].word} · ${reason}`}</Badge>;
+}
+
+export function OutrankedManual({ manual }: { manual: Manual | undefined }): VNode | null {
+  if (!manual) return null;
+  return (
+    <small>
+      Also blocked by hand until <Time at={manual.until} otherwise="it is unblocked" />: <Text>{manual.note}</Text>
+    </small>
+  );
 }
 
 /** Only for drawing, so a share may be a float. */

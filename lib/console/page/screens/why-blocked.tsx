@@ -14,7 +14,7 @@ import { Field, useFields } from "../parts/controls.tsx";
 import { Heading, Notice, Notices, Panel } from "../parts/layout.tsx";
 import { Empty, Loaded } from "../parts/states.tsx";
 import { type Column, Table } from "../parts/table.tsx";
-import { Amount, BlockBadge, LicenseLink, Text } from "../parts/values.tsx";
+import { Amount, BlockBadge, LicenseLink, OutrankedManual, Text } from "../parts/values.tsx";
 
 /** A row for each limit. Only a scope's first names it. */
 interface Row {
@@ -38,6 +38,7 @@ const COLUMNS: Column<Row>[] = [
         <>
           {head.block ? <BlockBadge block={head.block} /> : "Lifted"}
           <small>{MIDDLEWARE[head.middleware]}</small>
+          <OutrankedManual manual={head.outrankedManual} />
         </>
       ),
   },
@@ -45,7 +46,7 @@ const COLUMNS: Column<Row>[] = [
   {
     title: "Actions",
     kind: "buttons",
-    cell: ({ head }) => head?.block?.reason === "Manual" && <UnblockButton block={head.block} />,
+    cell: ({ head }) => head?.block && <UnblockButton block={head.block} outranked={head.outrankedManual} />,
   },
 ];
 
@@ -80,9 +81,9 @@ function Question({ asked }: { asked: Query }): VNode {
   };
   return (
     <form class="panel question" onSubmit={ask}>
-      <Field label="Client" required {...bind("client")} />
-      <Field label="Token" placeholder="Optional" {...bind("token")} />
-      <Field label="Model" placeholder="Optional" {...bind("nexus")} />
+      <Field label="Client" isId required {...bind("client")} />
+      <Field label="Token" isId placeholder="Optional" {...bind("token")} />
+      <Field label="Model" isId placeholder="Optional" {...bind("nexus")} />
       <Field label="Other fields" placeholder="user=u-1&ip=10.1.2.3" {...bind("fields")} />
       <button type="submit" class="primary">
         Check

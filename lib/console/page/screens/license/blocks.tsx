@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
-import type { Block } from "../../../../model/blocks/block.ts";
+import type { StandingBlock } from "../../../../contract/views.ts";
 import { describeScope, narrowness } from "../../../../model/usage/scope.ts";
-import { blockDetail } from "../../../../present/words.ts";
+import { blockDetail, ENDED_BY } from "../../../../present/words.ts";
 import { UnblockButton } from "../../actions/block.tsx";
 import { useAddress } from "../../address.ts";
 import { growingList, matching } from "../../data/lists.ts";
@@ -12,16 +12,29 @@ import { Search } from "../../parts/controls.tsx";
 import { Panel } from "../../parts/layout.tsx";
 import { LeftOutNotices, Loaded } from "../../parts/states.tsx";
 import { type Column, Table } from "../../parts/table.tsx";
-import { BlockBadge, Text } from "../../parts/values.tsx";
+import { BlockBadge, OutrankedManual, Text, Time } from "../../parts/values.tsx";
 import type { LicenseProps } from "./outlook.ts";
 
-const COLUMNS: Column<Block>[] = [
+const COLUMNS: Column<StandingBlock>[] = [
   { title: "Scope", cell: ({ scope }) => <Text>{describeScope(scope)}</Text> },
   { title: "Block", cell: (block) => <BlockBadge block={block} /> },
-  { title: "Why", kind: "prose", cell: (block) => <Text>{blockDetail(block)}</Text> },
+  {
+    title: "Why",
+    kind: "prose",
+    cell: (block) => (
+      <>
+        <Text>{blockDetail(block)}</Text>
+        <OutrankedManual manual={block.outrankedManual} />
+      </>
+    ),
+  },
   timeColumn("Since", ({ since }) => since),
-  timeColumn("Until", ({ until }) => until),
-  { title: "Actions", kind: "buttons", cell: (block) => block.reason === "Manual" && <UnblockButton block={block} /> },
+  { title: "Until", cell: ({ until, reason }) => <Time at={until} otherwise={ENDED_BY[reason]} /> },
+  {
+    title: "Actions",
+    kind: "buttons",
+    cell: (block) => <UnblockButton block={block} outranked={block.outrankedManual} />,
+  },
 ];
 
 export function Blocks({ outlook: { license } }: LicenseProps): VNode {

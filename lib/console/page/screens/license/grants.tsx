@@ -1,6 +1,5 @@
 import type { VNode } from "preact";
 import type { GrantView } from "../../../../contract/balances.ts";
-import { type GrantState, stateOfGrant } from "../../../../present/balance-words.ts";
 import { Opener } from "../../actions/dialog.tsx";
 import { RevokeDialog } from "../../actions/grant.tsx";
 import { growingList } from "../../data/lists.ts";
@@ -9,10 +8,10 @@ import { amountColumn, timeColumn } from "../../parts/columns.tsx";
 import { Panel } from "../../parts/layout.tsx";
 import { Loaded } from "../../parts/states.tsx";
 import { type Column, Table } from "../../parts/table.tsx";
-import { Badge, Text } from "../../parts/values.tsx";
+import { Badge, Text, Time } from "../../parts/values.tsx";
 import type { LicenseProps } from "./outlook.ts";
 
-const STATES: Record<GrantState, string> = {
+const STATES: Record<GrantView["state"], string> = {
   valid: "Valid",
   "to come": "To come",
   spent: "Spent",
@@ -20,9 +19,13 @@ const STATES: Record<GrantState, string> = {
   revoked: "Revoked",
 };
 
-function columnsAt(now: number, license: string): Column<GrantView>[] {
-  const stateOf = (grant: GrantView): GrantState => stateOfGrant(grant, now);
-  const mayStillPay = (grant: GrantView): boolean => ["valid", "to come"].includes(stateOf(grant));
+const mayStillPay = ({ state }: GrantView): boolean => state === "valid" || state === "to come";
+
+function endOf({ until, revokedAt }: GrantView): string | null {
+  return revokedAt !== null && (until === null || revokedAt < until) ? revokedAt : until;
+}
+
+function columnsFor(license: string): Column<GrantView>[] {
   return [
     {
       title: "Grant",
@@ -38,14 +41,12 @@ function columnsAt(now: number, license: string): Column<GrantView>[] {
     },
     {
       title: "State",
-      cell: (grant) => <Badge tone={stateOf(grant) === "valid" ? "good" : "plain"}>{STATES[stateOf(grant)]}</Badge>,
+      cell: ({ state }) => <Badge tone={state === "valid" ? "good" : "plain"}>{STATES[state]}</Badge>,
     },
     amountColumn("aToken", ({ aToken }) => aToken),
     amountColumn("Spent", ({ spent }) => spent),
     timeColumn("From", ({ from }) => from),
-    timeColumn("Until", ({ until, revokedAt }) =>
-      revokedAt !== null && (until === null || revokedAt < until) ? revokedAt : until,
-    ),
+    { title: "Until", cell: (grant) => <Time at={endOf(grant)} otherwise="No end" /> },
     { title: "Priority", kind: "number", cell: ({ priority }) => String(priority) },
     {
       title: "Actions",
@@ -71,7 +72,7 @@ export function Grants({ outlook: { license } }: LicenseProps): VNode {
           <Table
             label="Grants"
             rows={rows}
-            columns={columnsAt(Date.now(), license)}
+            columns={columnsFor(license)}
             empty="No grants. The Grant button above makes one."
           />
         )}

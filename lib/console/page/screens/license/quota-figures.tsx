@@ -12,6 +12,7 @@ export function QuotaFigures({ outlook }: LicenseProps): VNode {
   const hasQuota = quota.until !== null;
   const facts = balanceFacts(quota).map((fact) => <div key={fact}>{fact}</div>);
   const runsOut = runsOutIn(outlook);
+  const noDay = dailyAverage === null ? "Not known yet" : "Not this period";
   const end = hasQuota && (
     <>
       {runsOut && <div>That is {runsOut}</div>}
@@ -43,7 +44,7 @@ export function QuotaFigures({ outlook }: LicenseProps): VNode {
         <Amount value={dailyAverage && estimate(dailyAverage)} />
       </Figure>
       <Figure label="Runs out" tone={runsOutSoon(outlook) ? "warning" : "plain"} note={end}>
-        {left !== null && outlook.runsOutOn === null ? "Not this period" : runsOutOn(outlook)}
+        {left !== null && outlook.runsOutOn === null ? noDay : runsOutOn(outlook)}
       </Figure>
     </div>
   );
