@@ -1,5 +1,6 @@
 import { balanceFacts, type QuotaUse } from "../present/balance-words.ts";
-import { amount, bar, moment } from "../present/words.ts";
+import { amount, moment } from "../present/words.ts";
+import { bar } from "./cells.ts";
 import { print } from "./output.ts";
 
 export function printQuotaUse(license: string, quota: QuotaUse): void {

@@ -1,48 +1,10 @@
 import Big from "big.js";
-import type { GrantView, PeriodView } from "../contract/balances.ts";
+import type { GrantView } from "../contract/balances.ts";
 import type { Usage } from "../contract/views.ts";
 import { NO_QUOTA } from "../model/catalog/schema.ts";
 import { amount, moment } from "./words.ts";
 
 // How the commands and the console put periods and grants into words.
-
-export const PERIOD_COLUMNS = [
-  "Period",
-  "From",
-  "Until",
-  "Allowance>",
-  "Carried in>",
-  "Used>",
-  "From grants>",
-  "Overage>",
-  "Unused>",
-];
-
-export function periodCells({
-  id,
-  from,
-  until,
-  allowance,
-  carriedIn,
-  used,
-  fromGrants,
-  overage,
-  unused,
-}: PeriodView): string[] {
-  const amounts =
-    allowance === null
-      ? ["no cap", "-", used, "-", "-", "-"]
-      : [allowance, carriedIn, used, fromGrants, overage, unused];
-  return [id, moment(from), moment(until), ...amounts.map(amount)];
-}
-
-export const GRANT_COLUMNS = ["Grant", "aToken>", "Spent>", "State", "From", "Until", "Priority>", "Note"];
-
-export function grantCells(grant: GrantView): string[] {
-  const { id, aToken, spent, from, until, revokedAt, priority, note } = grant;
-  const state = revokedAt === null ? grant.state : `revoked ${moment(revokedAt)}`;
-  return [id, amount(aToken), amount(spent), state, moment(from), moment(until), String(priority), note];
-}
 
 export type QuotaUse = Usage["quota"];
 

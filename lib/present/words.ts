@@ -22,22 +22,9 @@ export function moment(time: string | null): string {
   return time === null ? "-" : time.replace("T", " ").replace(/\.\d+Z$/, "Z");
 }
 
-const BAR_WIDTH = 20;
-
-/** The filled part of a bar, for a share from 0 to 1. */
-export function blocksOf(share: number): string {
-  return "█".repeat(Math.max(0, Math.min(BAR_WIDTH, Math.floor(share * BAR_WIDTH))));
-}
-
 /** Rounded down, so that 100% means reached. */
 export function percentOf(share: number): number {
   return Math.floor(share * 100 + 1e-9);
-}
-
-export function bar(used: string, limit: string): string {
-  if (Number(limit) === 0) return "";
-  const share = Number(used) / Number(limit);
-  return `${blocksOf(share).padEnd(BAR_WIDTH, "░")} ${String(percentOf(share)).padStart(3)}%`;
 }
 
 export function scopeInLicense(scope: Scope): string {
@@ -67,8 +54,6 @@ export function describeGroup(name: string, patterns: string[]): string {
   return `Group ${name} is ${patterns.join(", ")}`;
 }
 
-export const LIMIT_COLUMNS = ["Limit", "Used>", "Max>", "", "Resets", "Rule"];
-
 export function limitName({ meter, interval, enforcement }: LimitUse): string {
   return `${meter} per ${describeInterval(interval)}${enforcement ? ` (${enforcement})` : ""}`;
 }
@@ -80,18 +65,6 @@ export function limitSource({ rule }: LimitUse): string {
 /** A max of 0 only counts, but a prepaid period may truly have nothing. */
 export function onlyCounts({ limit, reached }: LimitUse): boolean {
   return limit === "0" && !reached;
-}
-
-export function limitCells(use: LimitUse): string[] {
-  const { used, limit, resetsAt } = use;
-  const max = onlyCounts(use) ? "-" : amount(limit);
-  return [limitName(use), amount(used), max, bar(used, limit), moment(resetsAt), limitSource(use)];
-}
-
-/** A row per limit, with the scope's own cells on the first. */
-export function rowsPerLimit(scopeCells: string[], limits: LimitUse[], cellsOf = limitCells): string[][] {
-  if (limits.length === 0) return [scopeCells];
-  return limits.map((limit, index) => [...scopeCells.map((cell) => (index === 0 ? cell : "")), ...cellsOf(limit)]);
 }
 
 /** The block that stands, if any, once a manual one has been removed. */

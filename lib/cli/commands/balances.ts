@@ -1,16 +1,9 @@
 import { type GrantView, grantRequestSchema, type PeriodView } from "../../contract/balances.ts";
 import { allItems } from "../../contract/client.ts";
-import {
-  describeGranting,
-  describeRevoking,
-  GRANT_COLUMNS,
-  grantCells,
-  PERIOD_COLUMNS,
-  periodCells,
-  whyGrantsIdle,
-} from "../../present/balance-words.ts";
+import { describeGranting, describeRevoking, whyGrantsIdle } from "../../present/balance-words.ts";
 import { amountCell, type Cell } from "../../present/csv.ts";
 import { option } from "../arguments.ts";
+import { GRANT_COLUMNS, grantCells, PERIOD_COLUMNS, periodCells } from "../cells.ts";
 import { connect } from "../connect.ts";
 import { type CsvOptions, printCsv, refuseTwoFormats } from "../csv.ts";
 import type { GlobalOptions } from "../options.ts";

@@ -1,8 +1,9 @@
 import type { Explanation } from "../../contract/views.ts";
 import { describeScope } from "../../model/usage/scope.ts";
 import { describePauses, describeToken, verdictLines } from "../../present/check-words.ts";
-import { describeGroup, LIMIT_COLUMNS, rowsPerLimit } from "../../present/words.ts";
+import { describeGroup } from "../../present/words.ts";
 import { namedValues } from "../arguments.ts";
+import { LIMIT_COLUMNS, rowsPerLimit } from "../cells.ts";
 import { connect } from "../connect.ts";
 import { WrongUsage } from "../failure.ts";
 import type { GlobalOptions } from "../options.ts";

@@ -4,16 +4,8 @@ import type { Simulation } from "../../local/simulate.ts";
 import type { Delivery } from "../../local/stack.ts";
 import { describeInterval } from "../../model/blocks/block.ts";
 import { describeScope } from "../../model/usage/scope.ts";
-import { GRANT_COLUMNS, grantCells, PERIOD_COLUMNS, periodCells } from "../../present/balance-words.ts";
-import {
-  amount,
-  blockInBrief,
-  counted,
-  limitCells,
-  moment,
-  rowsPerLimit,
-  scopeInLicense,
-} from "../../present/words.ts";
+import { amount, blockInBrief, counted, moment, scopeInLicense } from "../../present/words.ts";
+import { GRANT_COLUMNS, grantCells, limitCells, PERIOD_COLUMNS, periodCells, rowsPerLimit } from "../cells.ts";
 import { printNotices } from "../notices.ts";
 import { print, printTable } from "../output.ts";
 

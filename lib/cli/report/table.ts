@@ -5,7 +5,8 @@ import type { ReportRow } from "../../contract/reports.ts";
 import type { Grouping } from "../../model/usage/days.ts";
 import { tableNaming } from "../../present/naming.ts";
 import { largestFirst, type ReportReading, usedOf } from "../../present/report-reading.ts";
-import { amount, blocksOf, counted } from "../../present/words.ts";
+import { amount, counted } from "../../present/words.ts";
+import { blocksOf } from "../cells.ts";
 import { print, printTable } from "../output.ts";
 
 /** The rows with bars of their aToken, what `--top` has dropped, and the total. */

@@ -1,0 +1,70 @@
+import type { GrantView, PeriodView } from "../contract/balances.ts";
+import type { LimitUse } from "../contract/views.ts";
+import { amount, limitName, limitSource, moment, onlyCounts, percentOf } from "../present/words.ts";
+
+// Bars, limits, periods and grants, as cells of a terminal's tables.
+
+const BAR_WIDTH = 20;
+
+/** The filled part of a bar, for a share from 0 to 1. */
+export function blocksOf(share: number): string {
+  return "█".repeat(Math.max(0, Math.min(BAR_WIDTH, Math.floor(share * BAR_WIDTH))));
+}
+
+export function bar(used: string, limit: string): string {
+  if (Number(limit) === 0) return "";
+  const share = Number(used) / Number(limit);
+  return `${blocksOf(share).padEnd(BAR_WIDTH, "░")} ${String(percentOf(share)).padStart(3)}%`;
+}
+
+export const LIMIT_COLUMNS = ["Limit", "Used>", "Max>", "", "Resets", "Rule"];
+
+export function limitCells(use: LimitUse): string[] {
+  const { used, limit, resetsAt } = use;
+  const max = onlyCounts(use) ? "-" : amount(limit);
+  return [limitName(use), amount(used), max, bar(used, limit), moment(resetsAt), limitSource(use)];
+}
+
+/** A row per limit, with the scope's own cells on the first. */
+export function rowsPerLimit(scopeCells: string[], limits: LimitUse[], cellsOf = limitCells): string[][] {
+  if (limits.length === 0) return [scopeCells];
+  return limits.map((limit, index) => [...scopeCells.map((cell) => (index === 0 ? cell : "")), ...cellsOf(limit)]);
+}
+
+export const PERIOD_COLUMNS = [
+  "Period",
+  "From",
+  "Until",
+  "Allowance>",
+  "Carried in>",
+  "Used>",
+  "From grants>",
+  "Overage>",
+  "Unused>",
+];
+
+export function periodCells({
+  id,
+  from,
+  until,
+  allowance,
+  carriedIn,
+  used,
+  fromGrants,
+  overage,
+  unused,
+}: PeriodView): string[] {
+  const amounts =
+    allowance === null
+      ? ["no cap", "-", used, "-", "-", "-"]
+      : [allowance, carriedIn, used, fromGrants, overage, unused];
+  return [id, moment(from), moment(until), ...amounts.map(amount)];
+}
+
+export const GRANT_COLUMNS = ["Grant", "aToken>", "Spent>", "State", "From", "Until", "Priority>", "Note"];
+
+export function grantCells(grant: GrantView): string[] {
+  const { id, aToken, spent, from, until, revokedAt, priority, note } = grant;
+  const state = revokedAt === null ? grant.state : `revoked ${moment(revokedAt)}`;
+  return [id, amount(aToken), amount(spent), state, moment(from), moment(until), String(priority), note];
+}
