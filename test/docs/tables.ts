@@ -30,19 +30,24 @@ function routeRow({ method, path, params, gateway, reader, summary }) {
   return [code(`${method} ${path}${query.length > 0 ? `?${query.join("&")}` : ""}`), policies, summary];
 }
 
-function optionRow({ flags, description, mandatory, defaultValue }) {
+function optionRow({ flags, description, mandatory, defaultValue, argChoices }) {
+  const usage = argChoices ? flags.replace(/<.*>/, `<${argChoices.join("|")}>`) : flags;
   const remark = mandatory ? " (required)" : defaultValue === undefined ? "" : ` (default: ${defaultValue})`;
-  return `  - ${code(flags)}: ${description}${remark}`;
+  return `- ${code(usage)}: ${description}${remark}`;
 }
 
 function commandRows(command, prefix = "") {
   const name = prefix + command.name();
-  if (command.commands.length > 0) return command.commands.flatMap((child) => commandRows(child, `${name} `));
   const operands = command.registeredArguments.map((argument) => {
     const word = (argument.argChoices?.join("|") ?? argument.name()) + (argument.variadic ? "..." : "");
     return argument.required ? `<${word}>` : `[${word}]`;
   });
-  return [`- **${code([name, ...operands].join(" "))}**: ${command.description()}`, ...command.options.map(optionRow)];
+  const parts = [
+    ...command.options.map(optionRow),
+    ...command.commands.flatMap((child) => commandRows(child, `${name} `)),
+  ];
+  const title = `- **${code([name, ...operands].join(" "))}**: ${command.description()}`;
+  return [title, ...parts.map((row) => `  ${row}`)];
 }
 
 function commands() {

@@ -16,7 +16,7 @@ export function queriesOf({ Metrics, Namespace, MetricName, Dimensions, Period, 
   return Metrics ?? [{ Id: "only", MetricStat: { Metric, Period, Stat: Statistic } }];
 }
 
-export const periodOf = (alarm) => queriesOf(alarm).find((query) => query.MetricStat).MetricStat.Period * 1000;
+const periodOf = (alarm) => queriesOf(alarm).find((query) => query.MetricStat).MetricStat.Period * 1000;
 
 const STATISTICS = {
   Sum: (values) => values.reduce((sum, value) => sum + value),
