@@ -71,7 +71,7 @@ const readsStream = [
   allow(["dynamodb:ListStreams"], "*"),
 ];
 
-export const PERMISSIONS: Record<FunctionName, object[]> = {
+const PERMISSIONS: Record<FunctionName, object[]> = {
   ingest: [...commits, ...readsQueue],
   tmsCallback: [
     table("blocks", ["BatchGetItem", "PutItem"], ["tokens#*"]),

@@ -7,12 +7,12 @@ import { describeFault, messageOf, Refusal, type RefusalCode } from "../base/ref
 import { decodeText } from "../base/utf8.ts";
 import { IN_QUERY } from "../contract/path-params.ts";
 import { problem } from "../contract/problem.ts";
-import { ROUTES, type Route } from "../contract/routes.ts";
+import { ROUTES, type RouteName, type Routes } from "../contract/routes.ts";
 import { listFaults } from "../model/catalog/fault-list.ts";
 import type { Environment } from "../platform/settings.ts";
 import type { Core } from "../service/core.ts";
 import { TransientFault } from "../store/faults.ts";
-import { type Caller, createOperations, type Reply } from "./operations.ts";
+import { type Caller, createOperations, type Operations, type Reply } from "./operations.ts";
 
 const STATUS: Record<RefusalCode, number> = {
   "invalid-request": 400,
@@ -36,25 +36,14 @@ interface Incoming extends Caller {
 }
 
 type App = Hono<{ Bindings: Incoming }>;
-type Operation = (request: never, reply: Reply) => Promise<unknown>;
+
+const ROUTE_NAMES = Object.keys(ROUTES).filter((name): name is RouteName => name in ROUTES);
 
 export function createApp(core: Core, environment: Environment): App {
   const app: App = new Hono({ getPath: (_, options) => options?.env?.path ?? "" });
-  const operations = new Map<string, Operation>(Object.entries(createOperations(core, environment)));
-  for (const [name, route] of Object.entries<Route>(ROUTES)) {
-    app.on(route.method, route.path.replace(/\{(\w+)\}/g, ":$1"), async ({ req, env }) => {
-      const params = parse(route.params, joinParams(req.param(), req.query()));
-      const body = parse(route.body, jsonBody(env.body));
-      const reply: Reply = { status: 200, headers: {} };
-      // Each operation's type is made from the very schemas that have just parsed its request.
-      const result: unknown = await Reflect.apply(operations.get(name) ?? notFound, undefined, [
-        { ...env, params, body },
-        reply,
-      ]);
-      return Response.json(result, reply);
-    });
-  }
-  app.notFound(notFound);
+  const operations = createOperations(core, environment);
+  for (const name of ROUTE_NAMES) addRoute(app, name, operations);
+  app.notFound(() => problem(404, "not-found", "There is no such route."));
   app.onError((error) => {
     if (error instanceof Refusal) return problem(STATUS[error.code], error.code, error.message, error.faults);
     core.log.error("The request failed", { cause: messageOf(error) });
@@ -65,8 +54,14 @@ export function createApp(core: Core, environment: Environment): App {
   return app;
 }
 
-function notFound(): Response {
-  return problem(404, "not-found", "There is no such route.");
+function addRoute<N extends RouteName>(app: App, name: N, operations: Operations): void {
+  const route: Routes[N] = ROUTES[name];
+  app.on(route.method, route.path.replace(/\{(\w+)\}/g, ":$1"), async ({ req, env }) => {
+    const params = parse<Routes[N]["params"]>(route.params, joinParams(req.param(), req.query()));
+    const body = parse<Routes[N]["body"]>(route.body, jsonBody(env.body));
+    const reply: Reply = { status: 200, headers: {} };
+    return Response.json(await operations[name]({ ...env, params, body }, reply), reply);
+  });
 }
 
 function joinParams(inPath: Record<string, string>, inQuery: Record<string, string>): Record<string, string> {
@@ -86,7 +81,7 @@ function jsonBody(body: Buffer): unknown {
   return value;
 }
 
-function parse<T extends z.ZodType>(schema: T, input: unknown): z.output<T> {
+function parse<T>(schema: T & z.ZodType, input: unknown): z.output<T> {
   const result = schema.safeParse(input);
   if (result.success) return result.data;
   const faults = listFaults(faultsOf(result.error));

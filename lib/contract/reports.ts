@@ -51,7 +51,7 @@ export const reportParams = z
 
 const label = z.string().nullable().optional();
 
-export const reportRowSchema = z.object({
+const reportRowSchema = z.object({
   license: z.string(),
   ...namingSchema.shape,
   consumer: label,

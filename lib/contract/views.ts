@@ -108,7 +108,7 @@ const selectorSchema = z.object({
   group: z.string().optional(),
 });
 
-export const limitUseSchema = z
+const limitUseSchema = z
   .object({
     meter: z.string(),
     interval: intervalName,
@@ -223,7 +223,7 @@ export const parkedDetailSchema = parkedRowSchema.extend({
   content: z.string().optional().describe("With `reveal`: up to 3 MB of the row from `offset`, in base64."),
 });
 
-export const MOST_ROWS_PER_REQUEST = 5000;
+const MOST_ROWS_PER_REQUEST = 5000;
 
 export const rowsSchema = z.strictObject({
   rows: z.array(z.string()).max(MOST_ROWS_PER_REQUEST, `has more than the limit of ${MOST_ROWS_PER_REQUEST} rows`),

@@ -1,6 +1,7 @@
 import { FUNCTIONS } from "../../infra/functions.ts";
 import { fieldOf } from "../base/fields.ts";
-import { timeSchema } from "../base/time.ts";
+import type { Fault } from "../base/refusal.ts";
+import { iso, timeSchema } from "../base/time.ts";
 import { windowAt } from "../base/window.ts";
 import { applyCatalog } from "../contract/apply.ts";
 import type { ListedGrant } from "../contract/balances.ts";
@@ -16,13 +17,16 @@ import { type LogOrder, OrderWatch } from "./log-order.ts";
 import { BATCH_BYTES } from "./mapping.ts";
 import { createSteppedStack, type SteppedStack } from "./stepped.ts";
 
+/** A later stamp is no time that the clock could follow, and its event counts on arrival. */
+const LAST_START_MS = Date.UTC(9000, 0);
+
 interface NumberedRow {
   bytes: Buffer;
   line: number;
 }
 
 export class GrantsRefused extends Error {
-  constructor(readonly faults: { line: number; message: string }[]) {
+  constructor(readonly faults: (Fault & { line: number })[]) {
     super("The service refused some of the grants.");
   }
 }
@@ -101,7 +105,7 @@ export async function simulate(options: SimulationOptions): Promise<Simulation> 
     const { stack, from } = run ?? (await start(Math.min(Date.now(), options.until ?? Date.now())));
     await flush(stack);
     await stack.runTo(options.until ?? latest);
-    const span = { from: new Date(from).toISOString(), until: new Date(stack.now()).toISOString() };
+    const span = { from: iso(from), until: iso(stack.now()) };
     const endState = await endStateOf(stack, options.licenses);
     return { ...span, ...totals, notices: notices.worthTelling(), order: watch.order, ...endState };
   } finally {
@@ -114,7 +118,7 @@ async function makeGrants(api: ApiClient, grants: ListedGrant[]): Promise<void> 
   for (const { license, body, line } of grants) {
     await api.call("grant", { params: { id: license }, body }).catch((error: unknown) => {
       if (!(error instanceof ApiError) || error.problem.status >= 500) throw error;
-      faults.push({ line, message: error.message });
+      faults.push({ path: [], message: error.message, line });
     });
   }
   if (faults.length > 0) throw new GrantsRefused(faults);
@@ -128,6 +132,3 @@ function endOfBatch({ stepMs, licenses }: SimulationOptions, at: number): number
   ]);
   return ends.reduce((first, end) => Math.min(first, end), (Math.floor(at / stepMs) + 1) * stepMs);
 }
-
-/** A later stamp is no time that the clock could follow, and its event counts on arrival. */
-const LAST_START_MS = Date.UTC(9000, 0);

@@ -1,5 +1,6 @@
 import { FUNCTIONS } from "../../infra/functions.ts";
 import { systemClock } from "../base/clock.ts";
+import { iso } from "../base/time.ts";
 import type { MiddlewareMessage } from "../contract/middleware.ts";
 import { RECEIVERS } from "../contract/receivers.ts";
 import type { TokenStatus } from "../model/blocks/tms-state.ts";
@@ -45,7 +46,7 @@ export async function createSteppedStack(
       inspect: async () => ({ messages: 0, consumers: 1 }),
     },
     onDelivery(delivery) {
-      const at = new Date(now).toISOString();
+      const at = iso(now);
       if (delivery.receiver === "tms") tms.push({ at, token: delivery.token, status: delivery.status });
       else middleware.push({ at, ...delivery.message });
     },
@@ -74,7 +75,7 @@ export async function createSteppedStack(
       now = Math.max(now, due);
       await stack.sweep(["due"]);
       await settle();
-      if (nextDue === due) throw new Error(`The sweep could not do what was due at ${new Date(due).toISOString()}.`);
+      if (nextDue === due) throw new Error(`The sweep could not do what was due at ${iso(due)}.`);
     }
     now = Math.max(now, moment);
   }

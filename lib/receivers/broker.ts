@@ -3,7 +3,7 @@ import { withDeadline } from "../base/deadline.ts";
 import { messageOf } from "../base/refusal.ts";
 import { type MiddlewareMessage, mustBeRouted } from "../contract/middleware.ts";
 
-export interface QueueState {
+interface QueueState {
   messages: number;
   consumers: number;
 }

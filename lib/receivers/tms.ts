@@ -21,10 +21,14 @@ export function readReport(row: Buffer): TokenReport | Rejection {
   const parsed = reportSchema.safeParse(fields);
   if (!parsed.success) return invalid(parsed.error);
   const { uuid, status, reason = null } = parsed.data;
-  const forQuota = reason?.trim().toLowerCase() === QUOTA.toLowerCase();
-  const ours = status === "ACTIVE" ? "active" : status === "BLOCKED" ? "blocked-for-quota" : "other";
-  const theirs = status === "ACTIVE" ? "reinstated" : "revoked";
-  return { token: uuid, status, reason, meaning: forQuota ? ours : theirs };
+  return { token: uuid, status, reason, meaning: meaningOf(status, reason) };
+}
+
+function meaningOf(status: string, reason: string | null): TokenReport["meaning"] {
+  const isForQuota = reason?.trim().toLowerCase() === QUOTA.toLowerCase();
+  if (status === "ACTIVE") return isForQuota ? "active" : "reinstated";
+  if (!isForQuota) return "revoked";
+  return status === "BLOCKED" ? "blocked-for-quota" : "other";
 }
 
 export interface Tms {

@@ -10,7 +10,7 @@ export interface Answered extends WireCall {
 }
 
 /** What AWS is taken to add to a request. */
-export const awsDelayMs = (operation: string) => (operation === "TransactWriteItems" ? 30 : 10);
+const awsDelayMs = (operation: string) => (operation === "TransactWriteItems" ? 30 : 10);
 
 /** Notes the requests of the clients that it taps. Reading them is left for later, so that it is not timed. */
 export class Recorder {

@@ -17,13 +17,7 @@ const ROUNDS = 4;
 const ROUND_MS = 1500;
 
 /** Feeds one contender whole batches, a round at a time. At the end it must have counted every event once. */
-export async function enter(
-  endpoint: string,
-  name: keyof typeof CONTENDERS,
-  shape: Shape,
-  seed: number,
-  delayed = false,
-) {
+async function enter(endpoint: string, name: keyof typeof CONTENDERS, shape: Shape, seed: number, delayed = false) {
   const [recorder, meter] = [new Recorder(), new Meter()];
   const contender = await CONTENDERS[name](endpoint, shape, recorder.tap);
   const nextEvent = eventSource(shape, seed, { now: contender.now });

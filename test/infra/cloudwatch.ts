@@ -11,7 +11,7 @@ export const TEMPLATE_ALARMS = Object.values(RESOURCES.Resources)
   .map(({ Properties }) => ({ ...Properties, name: Properties.AlarmName.replace(/^.*\}-/, "") }));
 
 /** An alarm on one metric is the simplest case of metric math. */
-export function queriesOf({ Metrics, Namespace, MetricName, Dimensions, Period, Statistic }) {
+function queriesOf({ Metrics, Namespace, MetricName, Dimensions, Period, Statistic }) {
   const Metric = { Namespace, MetricName, Dimensions };
   return Metrics ?? [{ Id: "only", MetricStat: { Metric, Period, Stat: Statistic } }];
 }

@@ -11,7 +11,7 @@ import {
 } from "./dynamo-protocol.ts";
 import { itemBytes } from "./item-size.ts";
 
-export const PARTITION_WRITE_UNITS = 1000;
+const PARTITION_WRITE_UNITS = 1000;
 
 const INDEX_PARTITION_KEYS = Object.values(TABLES).flatMap(({ GlobalSecondaryIndexes = [] }) =>
   GlobalSecondaryIndexes.map(({ KeySchema }) => KeySchema[0].AttributeName),

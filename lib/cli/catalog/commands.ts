@@ -13,10 +13,8 @@ import { connect } from "../connect.ts";
 import { reportLeftOut, WrongUsage } from "../failure.ts";
 import type { GlobalOptions } from "../options.ts";
 import { print, show, warn, withProgress } from "../output.ts";
-import { describeGap, notesOn, printEdits, printNotes, printSummary, summaryOf } from "./print.ts";
+import { describeGap, MOST_LICENSES_NAMED, notesOn, printEdits, printNotes, printSummary, summaryOf } from "./print.ts";
 import { readCatalog } from "./read.ts";
-
-const MOST_LICENSES_NAMED = 10;
 
 export async function validate(options: GlobalOptions, paths: string[]): Promise<void> {
   const { name, licenses } = await readCatalog(...paths);

@@ -9,9 +9,10 @@ import { print } from "../output.ts";
 
 // What `validate` and `apply` print.
 
-const MOST_LICENSES_NAMED = 10;
+export const MOST_LICENSES_NAMED = 10;
 const MOST_OMITTED_NAMED = 100;
 const MOST_METERS_NAMED = 3;
+const MOST_CLIENTS_NAMED = 10;
 
 export interface Note {
   license: string;
@@ -100,8 +101,6 @@ function* effectsOf({ raised, lifted, gaps, unassigned, complete }: Edited, dryR
     ];
   }
 }
-
-const MOST_CLIENTS_NAMED = 10;
 
 /** Removing a client looks like shutting it out, and does the opposite. */
 function describeDropped(clients: string[], dryRun: boolean): string {

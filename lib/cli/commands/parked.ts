@@ -8,13 +8,13 @@ import { option } from "../arguments.ts";
 import { connect } from "../connect.ts";
 import { WrongUsage } from "../failure.ts";
 import type { GlobalOptions } from "../options.ts";
-import { print, printTable, show as showResult, withProgress } from "../output.ts";
+import { print, printTable, show, withProgress } from "../output.ts";
 
 type Selection = GlobalOptions & { reason?: string };
 
 export async function list(options: GlobalOptions): Promise<void> {
   const items = await withProgress("Reading", () => allItems(connect(options).pages("listParked")));
-  showResult(options, { items }, () => {
+  show(options, { items }, () => {
     const rows = items.map(({ id, arrivedAt, bytes, reason, detail }) => [
       id,
       moment(arrivedAt),
@@ -26,7 +26,7 @@ export async function list(options: GlobalOptions): Promise<void> {
   });
 }
 
-export async function show(options: GlobalOptions & { reveal?: boolean }, id: string): Promise<void> {
+export async function showRow(options: GlobalOptions & { reveal?: boolean }, id: string): Promise<void> {
   const api = connect(options);
   const row = await api.call("showParked", { params: { id } });
   let content = Buffer.alloc(0);
@@ -34,7 +34,7 @@ export async function show(options: GlobalOptions & { reveal?: boolean }, id: st
     const part = await api.call("showParked", { params: { id, reveal: true, offset: content.length } });
     content = Buffer.concat([content, Buffer.from(part.content ?? "", "base64")]);
   }
-  showResult(options, options.reveal ? { ...row, content: content.toString() } : row, () => {
+  show(options, options.reveal ? { ...row, content: content.toString() } : row, () => {
     // Into a pipe go the row's own bytes, to be mended and sent again.
     if (options.reveal)
       return void process.stdout.write(process.stdout.isTTY ? `${printable(content.toString(), "\n")}\n` : content);
@@ -53,7 +53,7 @@ export async function replay(options: Selection, ids: string[]): Promise<void> {
   const totals = await withProgress("Replaying", (update) =>
     replayAll(connect(options), body, (soFar) => update(`Counted ${counted(soFar.counted, "event")}`)),
   );
-  showResult(options, totals, () => print(describeReplay(totals)));
+  show(options, totals, () => print(describeReplay(totals)));
 }
 
 export async function discard(options: Selection, ids: string[]): Promise<void> {
@@ -68,5 +68,5 @@ export async function discard(options: Selection, ids: string[]): Promise<void> 
     const chosen = new Set([...ids, ...rows.filter((row) => row.reason === reason).map((row) => row.id)]);
     return pMap(chosen, async (id) => (await api.call("discard", { params: { id } })).id, { concurrency: 16 });
   });
-  showResult(options, { discarded }, () => print(`Discarded ${counted(discarded.length, "row")}.`));
+  show(options, { discarded }, () => print(`Discarded ${counted(discarded.length, "row")}.`));
 }

@@ -1,7 +1,12 @@
 import * as z from "zod";
 import { SECOND_MS, timeSchema } from "../../base/time.ts";
 import { startDynamoDbLocal } from "../../local/dynamodb-local.ts";
-import { GrantsRefused, simulate as runSimulation } from "../../local/simulate.ts";
+import {
+  GrantsRefused,
+  simulate as runSimulation,
+  type Simulation,
+  type SimulationOptions,
+} from "../../local/simulate.ts";
 import { eventSettings, readSettings } from "../../platform/settings.ts";
 import { counted } from "../../present/words.ts";
 import { option } from "../arguments.ts";
@@ -36,19 +41,19 @@ export async function simulate(
     if (!first.done) yield first.value;
     yield* log;
   }
-  const result = await withProgress("Starting DynamoDB Local", async (update) => {
-    const { endpoint, stop } = await startDynamoDbLocal();
-    const environment = { ...process.env, LOG_LEVEL: "SILENT" };
-    const onProgress = (count: number): void => update(`Replayed ${counted(count, "row")}`);
-    return runSimulation({ endpoint, environment, licenses, grants, rows: rows(), until, stepMs, onProgress }).finally(
-      stop,
-    );
-  }).catch((error: unknown) => {
+  const environment = { ...process.env, LOG_LEVEL: "SILENT" };
+  const simulation = { environment, licenses, grants, rows: rows(), until, stepMs };
+  const result = await simulateOnOwnTables(simulation).catch((error: unknown) => {
     if (!(error instanceof GrantsRefused) || options.grants === undefined) throw error;
-    throw new FileFaults(
-      nameOf(options.grants),
-      error.faults.map((fault) => ({ ...fault, path: [] })),
-    );
+    throw new FileFaults(nameOf(options.grants), error.faults);
   });
   show(options, result, printStory);
+}
+
+function simulateOnOwnTables(options: Omit<SimulationOptions, "endpoint">): Promise<Simulation> {
+  return withProgress("Starting DynamoDB Local", async (update) => {
+    const { endpoint, stop } = await startDynamoDbLocal();
+    const onProgress = (count: number): void => update(`Replayed ${counted(count, "row")}`);
+    return runSimulation({ ...options, endpoint, onProgress }).finally(stop);
+  });
 }

@@ -22,6 +22,11 @@ export function describeDelivery(delivery: Delivery): string | undefined {
   return `middleware  ${scope}: ${message.block ? blockInBrief(message.block) : "lifted"}`;
 }
 
+function printHeading(heading: string): void {
+  print();
+  print(heading, "bold");
+}
+
 function printSome<T>(items: T[], printAll: (some: T[]) => void): void {
   printAll(items.slice(0, MOST_LINES));
   if (items.length > MOST_LINES) print(` and ${items.length - MOST_LINES} more; --json has them all`);
@@ -35,8 +40,7 @@ function printByLicense<T extends { license: string }>(
   cellsOf: (row: T) => string[],
 ): void {
   if (rows.length === 0) return;
-  print();
-  print(title, "bold");
+  printHeading(title);
   const cells = rows.map((row) => [row.license, ...cellsOf(row)]);
   printSome(cells, (some) => printTable(["License", ...columns], some, ""));
 }
@@ -79,34 +83,37 @@ function printOrder({ order, notices, parked, counted: events }: Simulation): vo
   }
 }
 
-/** What a simulation found, for someone who has never seen the service. */
-export function printStory(result: Simulation): void {
-  const reasons = [...groupBy(result.parked, (row) => row.reason)].map(([reason, rows]) => `${rows.length} ${reason}`);
-  print(`From ${moment(result.from)} to ${moment(result.until)}`, "bold");
-  print(
-    ` ${counted(result.counted, "event")} counted, ${counted(result.duplicates, "repeat")} dropped, ${counted(result.parked.length, "row")} parked${reasons.length > 0 ? ` (${reasons.join(", ")})` : ""}.`,
-  );
-  printOrder(result);
-  printNotices(result.notices);
+function printOverview(result: Simulation): void {
+  const { from, until, duplicates, parked } = result;
+  const reasons = [...groupBy(parked, (row) => row.reason)].map(([reason, rows]) => `${rows.length} ${reason}`);
+  const why = reasons.length > 0 ? ` (${reasons.join(", ")})` : "";
+  const outcomes = [
+    `${counted(result.counted, "event")} counted`,
+    `${counted(duplicates, "repeat")} dropped`,
+    `${counted(parked.length, "row")} parked${why}`,
+  ];
+  print(`From ${moment(from)} to ${moment(until)}`, "bold");
+  print(` ${outcomes.join(", ")}.`);
+}
 
-  print();
-  print("What the gateway and the token service (TMS) were told", "bold");
+function printTold({ middleware, tms }: Simulation): void {
   const told = [
-    ...result.middleware.map((message) => ({
-      at: message.at,
-      text: describeDelivery({ receiver: "middleware", message }),
-    })),
-    ...result.tms.map((call) => ({ at: call.at, text: describeDelivery({ receiver: "tms", ...call }) })),
+    ...middleware.map((message) => ({ at: message.at, text: describeDelivery({ receiver: "middleware", message }) })),
+    ...tms.map((call) => ({ at: call.at, text: describeDelivery({ receiver: "tms", ...call }) })),
   ].sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
+  printHeading("What the gateway and the token service (TMS) were told");
   if (told.length === 0) print(" Nothing.");
-  printSome(told, (some) => some.forEach(({ at, text }) => void print(` ${moment(at)}  ${text}`)));
+  printSome(told, (some) => {
+    for (const { at, text } of some) print(` ${moment(at)}  ${text}`);
+  });
+}
 
+function printUsage({ usage }: Simulation): void {
   // The scopes with a nexus would bury the others, so they are shown only where a limit binds them.
-  const shown = result.usage.filter(({ scope, limits }) => limits.length > 0 || scope.nexus === undefined);
+  const shown = usage.filter(({ scope, limits }) => limits.length > 0 || scope.nexus === undefined);
   printSome(shown, (some) => {
     for (const [heading, items] of groupBy(some, ({ scope, quota }) => `Usage of ${scope.license} in quota ${quota}`)) {
-      print();
-      print(heading, "bold");
+      printHeading(heading);
       const rows = items.flatMap(({ scope, used, limits }) =>
         rowsPerLimit(
           [describeScope(scope), amount(used.requests ?? "0"), amount(used.aToken ?? "0")],
@@ -117,11 +124,23 @@ export function printStory(result: Simulation): void {
       printTable(["Scope", "Requests>", "aToken>", "Limit", "Used>", "Max>", ""], rows, "");
     }
   });
+}
 
+function printBlocks({ blocks }: Simulation): void {
+  printHeading("Blocks standing at the end");
+  if (blocks.length === 0) print(" None.");
+  printSome(blocks, (some) => {
+    for (const { message } of some) print(` ${message}`, "red");
+  });
+}
+
+/** What a simulation found, for someone who has never seen the service. */
+export function printStory(result: Simulation): void {
+  printOverview(result);
+  printOrder(result);
+  printNotices(result.notices);
+  printTold(result);
+  printUsage(result);
   printBalances(result);
-
-  print();
-  print("Blocks standing at the end", "bold");
-  if (result.blocks.length === 0) print(" None.");
-  printSome(result.blocks, (some) => some.forEach(({ message }) => void print(` ${message}`, "red")));
+  printBlocks(result);
 }

@@ -11,7 +11,7 @@ export interface LogRow {
 }
 
 /** The fields that a table's columns are matched to. */
-export interface WantedFields {
+interface WantedFields {
   names: string[];
   /** Those of them that hold amounts. */
   amounts: string[];

@@ -1,17 +1,15 @@
 import { Argument, type Command } from "commander";
 import { define } from "./define.ts";
 
-const imports = (): Promise<typeof import("../commands/imports.ts")> => import("../commands/imports.ts");
 const parked = (): Promise<typeof import("../commands/parked.ts")> => import("../commands/parked.ts");
 const operations = (): Promise<typeof import("../commands/operations.ts")> => import("../commands/operations.ts");
-const canary = (): Promise<typeof import("../canary/command.ts")> => import("../canary/command.ts");
 
 export function addOperationCommands(quota: Command): void {
   quota.commandsGroup("Operations:");
   define(
     quota,
     ["ingest <file>", "Count a log beside the live traffic; a repeat changes nothing"],
-    [imports, "ingest"],
+    [() => import("../commands/ingest.ts"), "ingest"],
     "ingest export.jsonl --time-field created_at --timezone Europe/Moscow",
     "ingest export.jsonl --dry-run",
   )
@@ -23,7 +21,7 @@ export function addOperationCommands(quota: Command): void {
   define(
     rows,
     ["show <id>", "Show one, with the values of other fields hidden"],
-    [parked, "show"],
+    [parked, "showRow"],
     "parked show 5d41402abc4b2a76b9719d91",
   ).option("--reveal", "print the whole row, which may hold a prompt");
   define(
@@ -44,7 +42,7 @@ export function addOperationCommands(quota: Command): void {
   define(
     tokens,
     ["import <file>", "Take TMS reports, one per line, from before we listened"],
-    [imports, "importTokens"],
+    [() => import("../commands/tokens.ts"), "importTokens"],
     "tokens import tokens.jsonl",
   );
   define(
@@ -56,7 +54,7 @@ export function addOperationCommands(quota: Command): void {
   define(
     quota,
     ["canary", "Follow a made-up token through a live stack, and name the first step that fails"],
-    [canary, "canary"],
+    [() => import("../canary/command.ts"), "canary"],
     "canary",
     "canary --through-exchange --timeout 120",
   )

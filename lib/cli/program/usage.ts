@@ -2,10 +2,6 @@ import { type Command, Option } from "commander";
 import { define } from "./define.ts";
 
 const lists = (): Promise<typeof import("../commands/lists.ts")> => import("../commands/lists.ts");
-const usage = (): Promise<typeof import("../commands/usage.ts")> => import("../commands/usage.ts");
-const report = (): Promise<typeof import("../report/command.ts")> => import("../report/command.ts");
-const licenses = (): Promise<typeof import("../report/licenses.ts")> => import("../report/licenses.ts");
-const check = (): Promise<typeof import("../commands/check.ts")> => import("../commands/check.ts");
 const corrections = (): Promise<typeof import("../commands/corrections.ts")> => import("../commands/corrections.ts");
 
 const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
@@ -30,7 +26,7 @@ export function addUsageCommands(quota: Command): void {
   define(
     quota,
     ["usage <license>", "Show a license's usage against its limits"],
-    [usage, "usage"],
+    [() => import("../commands/usage.ts"), "usage"],
     "usage acme",
     "usage acme --quota 2027-q1",
     "usage acme --quota monthly/2027-01-17",
@@ -39,7 +35,7 @@ export function addUsageCommands(quota: Command): void {
     define(
       quota,
       ["report [license]", "Show usage over a month or a range of days; by default this month's, by license"],
-      [report, "report"],
+      [() => import("../report/command.ts"), "report"],
       "report",
       "report --month 2027-01 --by consumer,nexus --csv > january.csv",
       "report acme --from 2027-01-04 --until 2027-01-05 --by token --top 10",
@@ -56,7 +52,7 @@ export function addUsageCommands(quota: Command): void {
     define(
       quota,
       ["licenses", "Show each license's use, what is left, and the day it runs out"],
-      [licenses, "licenses"],
+      [() => import("../report/licenses.ts"), "licenses"],
       "licenses",
       "licenses --runs-out-within 7",
       "licenses --label region=emea --csv",
@@ -77,7 +73,7 @@ export function addUsageCommands(quota: Command): void {
   define(
     quota,
     ["check <client>", "Say why a call is refused (exit 1) or allowed, scope by scope"],
-    [check, "check"],
+    [() => import("../commands/check.ts"), "check"],
     "check acme-bot --token t-1 --nexus gpt-4o",
     "check acme-bot --field ip=192.0.2.7",
   )

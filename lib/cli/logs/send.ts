@@ -1,0 +1,73 @@
+import { bodySizeFault } from "../../base/payload.ts";
+import { decodeText } from "../../base/utf8.ts";
+import type { Backfilled } from "../../contract/backfill.ts";
+import type { Rejection } from "../../model/usage/event.ts";
+import { nameOf } from "../input.ts";
+import { warn, withProgress } from "../output.ts";
+import type { LogKind } from "./kinds.ts";
+import { readLog } from "./log-file.ts";
+
+const BATCH_ROWS = 2000;
+const BATCH_BYTES = 2_000_000;
+const MOST_LISTED = 1000;
+
+interface BadRows {
+  count: number;
+  /** The first of them. All go to standard error. */
+  rows: (Rejection & { line: number })[];
+}
+
+function tooLargeToSend(row: string): Rejection | undefined {
+  const fault = bodySizeFault(JSON.stringify({ rows: [row] }));
+  return fault ? { reason: "invalid", detail: `a request with this row ${fault}` } : undefined;
+}
+
+/** Sends a file in batches, one after another to keep its order, and reads the next while one is on its way. */
+export async function sendLog(
+  file: string,
+  kind: LogKind,
+  send: (rows: string[]) => Promise<Backfilled["rejected"]>,
+): Promise<BadRows> {
+  const bad: BadRows = { count: 0, rows: [] };
+  const reject = (line: number, { reason, detail }: Rejection): void => {
+    warn(`${nameOf(file)}:${line}: ${reason}: ${detail}`);
+    if (++bad.count <= MOST_LISTED) bad.rows.push({ line, reason, detail });
+    process.exitCode = 1;
+  };
+  await withProgress("Sending", async (update) => {
+    let batch: { text: string; line: number }[] = [];
+    let bytes = 0;
+    let sending = Promise.resolve();
+    const flush = async (): Promise<void> => {
+      await sending;
+      const rows = batch;
+      [batch, bytes] = [[], 0];
+      if (rows.length === 0) return;
+      sending = send(rows.map((row) => row.text)).then((rejected) => {
+        for (const { index, ...rejection } of rejected) reject(rows[index]?.line ?? 0, rejection);
+        update(`Sent up to line ${rows.at(-1)?.line.toLocaleString("en-US")}`);
+      });
+      // It is awaited by the next flush.
+      sending.catch(() => undefined);
+    };
+    let isEmpty = true;
+    for await (const row of readLog(file, kind)) {
+      isEmpty = false;
+      const text = decodeText(row.bytes);
+      const size = Buffer.byteLength(JSON.stringify(text));
+      const rejection = (size > BATCH_BYTES && tooLargeToSend(text)) || row.rejection;
+      if (rejection) {
+        reject(row.line, rejection);
+        continue;
+      }
+      if (batch.length === BATCH_ROWS || bytes + size > BATCH_BYTES) await flush();
+      batch.push({ text, line: row.line });
+      bytes += size;
+    }
+    // A failed export must not pass for an audit that found nothing missing.
+    if (isEmpty) throw new Error(`${nameOf(file)} has no rows.`);
+    await flush();
+    await sending;
+  });
+  return bad;
+}
