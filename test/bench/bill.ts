@@ -11,12 +11,12 @@ import { itemBytes } from "../support/item-size.ts";
 import { range } from "../support/random.ts";
 import { NOW } from "../support/samples.ts";
 import { SimulatedClock } from "../support/simulated-clock.ts";
-import { onSimulatedClock, Recorder } from "./calls.ts";
-import { actionsIn, Meter, PRICES, purposeOf, sum, writeUnitsOf } from "./cost.ts";
+import { awsDelayMs, Recorder } from "./calls.ts";
+import { actionsIn, Biller, PRICES, purposeOf, writeUnitsOf } from "./cost.ts";
 import { cycleCosts, describeUnits } from "./cycles.ts";
+import { sum, timed } from "./figures.ts";
 import { logged } from "./logs.ts";
 import { BATCH_EVERY_MS, startOurs, tapping } from "./ours.ts";
-import { timed } from "./reads.ts";
 import { eventSource, licensesOf, oneEach, WORKLOADS } from "./workloads.ts";
 
 const EVENTS_A_SECOND = [10, 100, 1000];
@@ -68,15 +68,15 @@ async function measureSweep(endpoint: string) {
   const [recorder, clock] = [new Recorder(), new SimulatedClock(NOW)];
   const adapt = (name, platform) =>
     name === "sweep"
-      ? onSimulatedClock(
+      ? clock.drive(
           { ...platform, dynamo: recorder.tap(platform.dynamo), telemetry: cloudWatchTelemetry() },
-          clock,
+          awsDelayMs,
         )
       : platform;
   const ours = await startOurs(endpoint, [], { adapt });
   const { logBytes } = await invocation(() => clock.run(ours.scheduledSweep(lambdaContext("sweep"))));
   await ours.close();
-  return { ms: clock.now() - NOW, logBytes, units: new Meter().bill(recorder.take()) };
+  return { ms: clock.now() - NOW, logBytes, units: new Biller().bill(recorder.take()) };
 }
 
 const lambdaDollars = (name: "ingest" | "sweep", invocations: number, ms: number) =>

@@ -10,7 +10,7 @@ export interface Answered extends WireCall {
 }
 
 /** What AWS is taken to add to a request. */
-const awsDelayMs = (operation: string) => (operation === "TransactWriteItems" ? 30 : 10);
+export const awsDelayMs = (operation: string) => (operation === "TransactWriteItems" ? 30 : 10);
 
 /** Notes the requests of the clients that it taps. Reading them is left for later, so that it is not timed. */
 export class Recorder {
@@ -44,17 +44,6 @@ export function addedDelayMs(calls: Answered[]) {
     delays.push(Math.max(0, ...before) + awsDelayMs(operation));
   }
   return Math.max(0, ...delays);
-}
-
-/** For a stack's `adapt`: each request takes `delayOf` it on a `SimulatedClock`, and no other time. */
-export function onSimulatedClock(platform, clock, delayOf = awsDelayMs) {
-  const delay = (next, context) => async (args) => {
-    await clock.sleep(delayOf(context.commandName.replace(/Command$/, "")));
-    return clock.hold(next(args));
-  };
-  platform.dynamo.middlewareStack.add(delay, { step: "initialize", priority: "high" });
-  // A back-off sleeps for a fraction, and stored times are whole.
-  return { ...platform, clock: { now: () => Math.floor(clock.now()), sleep: clock.sleep } };
 }
 
 /** Of a BatchGetItem or a TransactGetItems. */

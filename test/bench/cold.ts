@@ -6,10 +6,9 @@ import { JOURNAL_BOUNDS } from "../../lib/store/license/journal.ts";
 import { range } from "../support/random.ts";
 import { SimulatedClock } from "../support/simulated-clock.ts";
 import { intercept } from "../support/wire.ts";
-import { keysAskedFor, onSimulatedClock } from "./calls.ts";
-import { atMost } from "./goals.ts";
+import { keysAskedFor } from "./calls.ts";
+import { atMost, timed } from "./figures.ts";
 import { startOurs } from "./ours.ts";
-import { timed } from "./reads.ts";
 import { eventSource, everyCall, licenseOf, WORKLOADS } from "./workloads.ts";
 
 /** Of `rich`, this many make a page of nearly 40 lines, so the journal nears both of its bounds together. */
@@ -36,9 +35,7 @@ export async function coldStart(endpoint: string, seed: number) {
     return send();
   };
   const adapt = (name, platform) =>
-    name === "ingest"
-      ? onSimulatedClock({ ...platform, dynamo: intercept(platform.dynamo, note) }, clock, () => 1)
-      : platform;
+    name === "ingest" ? clock.drive({ ...platform, dynamo: intercept(platform.dynamo, note) }, () => 1) : platform;
   const cold = await startOurs(endpoint, [], { adapt, STAGE: warm.STAGE });
   const ms = await timed(async () => assert.equal((await clock.run(cold.take([nextEvent()]))).counted, 1));
   await Promise.all([warm.close(), cold.close()]);

@@ -1,38 +1,32 @@
 import assert from "node:assert";
 import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { appendFileSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { appendFileSync } from "node:fs";
+import { setTimeout } from "node:timers/promises";
 import pMap from "p-map";
 import { iso } from "../../lib/base/time.ts";
 import { connect } from "../../lib/cli/connect.ts";
 import { quota, quotaDev } from "../support/cli.ts";
 import { range } from "../support/random.ts";
 import { acme, CENTURY, event, jsonLines, NOW, perToken } from "../support/samples.ts";
+import { scratchFolder } from "../support/scratch.ts";
+import { median, sum, timed } from "./figures.ts";
 import { startOurs } from "./ours.ts";
-import { timed } from "./reads.ts";
 import { eventSource, licensesOf, WORKLOADS } from "./workloads.ts";
 
-const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1];
-
 export async function withDev(endpoint: string, work) {
-  const folder = mkdtempSync(join(tmpdir(), "quota-bench-"));
+  const folder = scratchFolder();
   const dev = await quotaDev({ AWS_ENDPOINT_URL_DYNAMODB: endpoint, STAGE: randomUUID() });
-  const file = (name, content) => {
-    writeFileSync(join(folder, name), content);
-    return join(folder, name);
-  };
   async function run(args, options) {
     const result = await quota(args, { env: { QUOTA_URL: dev.url }, ...options });
     assert.equal(result.code, 0, result.stderr);
     return result;
   }
   try {
-    return await work({ file, run, url: dev.url });
+    return await work({ file: folder.save, run, url: dev.url });
   } finally {
     await dev.stop();
-    rmSync(folder, { recursive: true });
+    folder.remove();
   }
 }
 
@@ -44,7 +38,7 @@ export async function backfill(endpoint: string, seed: number) {
     const batches = range(60).map(() => range(1000).map(nextEvent));
     const times = await pMap(batches, (batch) => timed(() => handler.take(batch)), { concurrency: 1 });
     await handler.close();
-    return 40_000_000 / times.slice(20).reduce((sum, ms) => sum + ms);
+    return 40_000_000 / sum(times.slice(20));
   }
   const before = await handlerRate();
   const { ms, megabytes } = await withDev(endpoint, async ({ file, run }) => {
@@ -83,8 +77,8 @@ export async function scaling(endpoint: string) {
         await api.call("setDelivery", { params: { receiver }, body: { paused: true } });
       await fetch(`${url}/dev/events`, { method: "POST", body: jsonLines(events) });
       await fetch(`${url}/dev/events`, { method: "POST", body: "the last row" });
-      while ((await api.call("status")).parked.count === 0) await new Promise((resolve) => setTimeout(resolve, 200));
-      await new Promise((resolve) => setTimeout(resolve, 1000 + size));
+      while ((await api.call("status")).parked.count === 0) await setTimeout(200);
+      await setTimeout(1000 + size);
       const [catalogFile, log] = [catalog(consumers), file("log.jsonl", jsonLines(events))];
       const commands = {
         apply: ["apply", catalogFile],

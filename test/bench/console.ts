@@ -1,7 +1,7 @@
 import assert from "node:assert";
 import { startConsole } from "../../lib/console/server/console.ts";
 import { launchChromium } from "../support/chromium.ts";
-import { atMost } from "./goals.ts";
+import { atMost } from "./figures.ts";
 import { seedLicenses, seedTokens } from "./large-data.ts";
 import { startOurs } from "./ours.ts";
 

@@ -5,7 +5,6 @@ import { CreateTableCommand, DynamoDB, paginateScan, TransactWriteItemsCommand }
 import pMap from "p-map";
 import { RateLimiterDynamo } from "rate-limiter-flexible";
 import { groupBy } from "../../lib/base/collections.ts";
-import { allItems } from "../../lib/contract/client.ts";
 import { localClientConfig } from "../../lib/local/dynamodb-local.ts";
 import { lambdaContext } from "../../lib/local/invoke.ts";
 import { startOurs, tapping } from "./ours.ts";
@@ -40,11 +39,8 @@ async function table(client, key: string) {
 }
 
 async function licenseTotal(client, TableName: string, key: string, attribute: string) {
-  const items = await allItems(
-    (async function* () {
-      for await (const { Items } of paginateScan({ client }, { TableName })) yield { items: Items };
-    })(),
-  );
+  const items = [];
+  for await (const { Items } of paginateScan({ client }, { TableName })) items.push(...Items);
   return items
     .filter((item) => /license#\d+$/.test(item[key].S))
     .reduce((sum, item) => sum + Number(item[attribute].N), 0);

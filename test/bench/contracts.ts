@@ -4,11 +4,10 @@ import { range, seeded } from "../support/random.ts";
 import { NOW } from "../support/samples.ts";
 import { keysAskedFor, Recorder } from "./calls.ts";
 import { withDev } from "./commands.ts";
-import { Meter, sum, writeUnitsOf } from "./cost.ts";
+import { Biller, writeUnitsOf } from "./cost.ts";
 import { cycleCosts } from "./cycles.ts";
-import { atLeast, atMost } from "./goals.ts";
+import { atLeast, atMost, sum, timed } from "./figures.ts";
 import { startOurs } from "./ours.ts";
-import { timed } from "./reads.ts";
 import { eventSource, licenseOf, WORKLOADS } from "./workloads.ts";
 
 const DAYS = 5 * 365;
@@ -22,7 +21,7 @@ async function withPast(endpoint: string, seed: number, hasContract: boolean) {
   const start = NOW - DAYS * DAY_MS;
   const daily = [{ id: "daily", from: iso(start).slice(0, 10), every: "day", aToken: 1000, carryOver: 500 }];
   const license = { ...licenseOf(hot, 0), ...(hasContract && { quotas: daily }) };
-  const [recorder, meter] = [new Recorder(), new Meter()];
+  const [recorder, biller] = [new Recorder(), new Biller()];
   const adapt = (_, platform) => ({
     ...platform,
     dynamo: recorder.tap(platform.dynamo),
@@ -39,7 +38,7 @@ async function withPast(endpoint: string, seed: number, hasContract: boolean) {
       from,
     };
     await first.api.call("grant", { params: { id: license.id }, body });
-    meter.bill(recorder.take());
+    biller.bill(recorder.take());
   }
   await first.close();
   const reopen = () => startOurs(endpoint, [], { adapt, STAGE: first.STAGE });
@@ -49,7 +48,7 @@ async function withPast(endpoint: string, seed: number, hasContract: boolean) {
   await warm.takeAndFold(range(DAYS).map(pastEvent));
   const nextEvent = eventSource(hot, seed, { now: warm.now });
   await warm.take([nextEvent()]);
-  meter.bill(recorder.take());
+  biller.bill(recorder.take());
 
   const cold = await reopen();
   recorder.take();
@@ -65,7 +64,7 @@ async function withPast(endpoint: string, seed: number, hasContract: boolean) {
     recorder.take();
     return ms;
   }
-  return { round, keys, readUnits: meter.bill(calls).reads, close: warm.close };
+  return { round, keys, readUnits: biller.bill(calls).reads, close: warm.close };
 }
 
 export async function longContract(endpoint: string, seed: number) {

@@ -1,6 +1,7 @@
 import { type Action, actionsOf } from "../support/dynamo-protocol.ts";
 import { itemBytes } from "../support/item-size.ts";
 import type { Answered } from "./calls.ts";
+import { sum } from "./figures.ts";
 
 /** In dollars: us-east-1, on demand, arm64, with no free tier. */
 export const PRICES = {
@@ -16,8 +17,6 @@ export const PRICES = {
   alarmMetricMonth: 0.1,
   dashboardMonth: 3,
 };
-
-export const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
 
 export interface Units {
   /** By what they were spent on. */
@@ -67,7 +66,7 @@ export function purposeOf({ kind, item }: Action): string {
 export const actionsIn = ({ operation, body }: Answered) => actionsOf({ operation, request: JSON.parse(body) });
 
 /** Bills requests by AWS's rules. It keeps a copy of each item, so it must be shown every write, in order. */
-export class Meter {
+export class Biller {
   private readonly items = new Map<string, object>();
 
   bill(calls: Answered[]): Units {

@@ -4,7 +4,8 @@ import { DAY_MS, HOUR_MS } from "../../lib/base/time.ts";
 import { range, seeded } from "../support/random.ts";
 import { NOW } from "../support/samples.ts";
 import { type Answered, addedDelayMs, Recorder } from "./calls.ts";
-import { actionsIn, Meter, purposeOf, sum, type Units, weightedSum, writeUnitsOf } from "./cost.ts";
+import { actionsIn, Biller, purposeOf, type Units, weightedSum, writeUnitsOf } from "./cost.ts";
+import { sum } from "./figures.ts";
 import { BATCH_EVERY_MS, startOurs, tapping } from "./ours.ts";
 import { eventSource, everyCall, licenseOf, licensesOf, type Shape, sharesOf, WORKLOADS } from "./workloads.ts";
 
@@ -51,7 +52,7 @@ function sampleOf(shape: Shape) {
 
 async function runCycle(endpoint: string, shape: Shape, license: number, seed: number) {
   const random = seeded(`${seed} ${license}`);
-  const [recorder, meter] = [new Recorder(), new Meter()];
+  const [recorder, biller] = [new Recorder(), new Biller()];
   // What a fold writes depends on how far the hour and the day have come.
   const at = NOW + random.int(0, DAY_MS);
   const ours = await startOurs(endpoint, [licenseOf(shape, license)], { adapt: tapping(recorder.tap), at });
@@ -59,7 +60,7 @@ async function runCycle(endpoint: string, shape: Shape, license: number, seed: n
   // The counters start as large as they get.
   await ours.take(everyCall(shape, license, at));
   await ours.takeAndFold([nextEvent()]);
-  meter.bill(recorder.take());
+  biller.bill(recorder.take());
 
   const share = sharesOf(shape)[license];
   const bills: [Units, number][] = [];
@@ -70,7 +71,7 @@ async function runCycle(endpoint: string, shape: Shape, license: number, seed: n
     await ours.take(batch);
     events += batch.length;
     const calls = recorder.take();
-    const units = meter.bill(calls);
+    const units = biller.bill(calls);
     bills.push([units, 1]);
     if (!units.writes["page deletes"]) continue;
     await ours.close();
@@ -106,7 +107,7 @@ export function describeUnits(units: Units) {
 /** The check on the sample: all of `steady`, for an hour after its first ten minutes. */
 export async function wholeHour(endpoint: string, seed: number) {
   const { steady } = WORKLOADS;
-  const [recorder, meter] = [new Recorder(), new Meter()];
+  const [recorder, biller] = [new Recorder(), new Biller()];
   // The hourly folds then come when the hour is half gone, as they do on average.
   const at = NOW + HOUR_MS / 2;
   const ours = await startOurs(endpoint, licensesOf(steady), { adapt: tapping(recorder.tap), at });
@@ -117,7 +118,7 @@ export async function wholeHour(endpoint: string, seed: number) {
     for (const _ of range(batches)) {
       await nextWindow(ours);
       await ours.take(range(steady.batch).map(nextEvent));
-      bills.push([meter.bill(recorder.take()), 1 / (batches * steady.batch)]);
+      bills.push([biller.bill(recorder.take()), 1 / (batches * steady.batch)]);
     }
     return weightedSum(bills);
   }

@@ -12,7 +12,7 @@ import { keys, ranges } from "../../lib/store/dynamo/keys.ts";
 import { attributesOf } from "../../lib/store/license/counters.ts";
 import { cellsByOwner } from "../../lib/store/license/folds.ts";
 import { range, seeded } from "../support/random.ts";
-import { sum } from "./cost.ts";
+import { sum } from "./figures.ts";
 import { startOurs } from "./ours.ts";
 import { eventSource, licenseOf, WORKLOADS } from "./workloads.ts";
 

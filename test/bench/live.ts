@@ -4,7 +4,7 @@ import { connect as connectBroker } from "amqplib";
 import { connect } from "../../lib/cli/connect.ts";
 import { applyCatalog } from "../../lib/contract/apply.ts";
 import { compileLicense } from "../../lib/model/catalog/license.ts";
-import { ownTopology } from "../support/broker.ts";
+import { LOCAL_BROKER, ownTopology } from "../support/broker.ts";
 import { quotaDev } from "../support/cli.ts";
 import { range } from "../support/random.ts";
 import { acme, CENTURY, event, perToken } from "../support/samples.ts";
@@ -13,7 +13,7 @@ import { eventSource, licensesOf } from "./workloads.ts";
 // These two run `quota dev` as a process of its own, on RabbitMQ.
 
 async function live(endpoint: string, licenses, work) {
-  const broker = await ownTopology(process.env.AMQP_URL || "amqp://guest:guest@127.0.0.1:5672");
+  const broker = await ownTopology(LOCAL_BROKER);
   const heard = await broker.listen();
   const dev = await quotaDev({ ...broker.env, AWS_ENDPOINT_URL_DYNAMODB: endpoint });
   try {

@@ -4,7 +4,7 @@ import { createSteppedStack } from "../../lib/local/stepped.ts";
 import { cloudWatchTelemetry } from "../../lib/platform/telemetry.ts";
 import { JOURNAL_BOUNDS } from "../../lib/store/license/journal.ts";
 import { messages, NOW } from "../support/samples.ts";
-import { sum } from "./cost.ts";
+import { sum } from "./figures.ts";
 
 /** Lambda's batching window. */
 export const BATCH_EVERY_MS = 500;

@@ -1,4 +1,5 @@
 import assert from "node:assert";
+import { HOUR_MS } from "../../lib/base/time.ts";
 import { apiHandler } from "../../lib/handlers/api.ts";
 import { localClient } from "../../lib/local/dynamodb-local.ts";
 import { httpEvent, lambdaContext } from "../../lib/local/invoke.ts";
@@ -7,9 +8,9 @@ import { Partitions } from "../support/partitions.ts";
 import { range, seeded } from "../support/random.ts";
 import { acme, CENTURY, event, perToken } from "../support/samples.ts";
 import { SimulatedClock } from "../support/simulated-clock.ts";
-import { onSimulatedClock, Recorder } from "./calls.ts";
-import { Meter, writeUnitsOf } from "./cost.ts";
-import { atLeast, atMost } from "./goals.ts";
+import { awsDelayMs, Recorder } from "./calls.ts";
+import { Biller, writeUnitsOf } from "./cost.ts";
+import { atLeast, atMost } from "./figures.ts";
 import { startOurs } from "./ours.ts";
 import { eventSource, licensesOf, WORKLOADS } from "./workloads.ts";
 
@@ -17,7 +18,7 @@ const CALLS = 300;
 
 /** A token's limit and the license's cap bind. `/v1/check` of the same call is the baseline. */
 export async function warmReservation(endpoint: string) {
-  const [recorder, meter] = [new Recorder(), new Meter()];
+  const [recorder, biller] = [new Recorder(), new Biller()];
   const license = acme({ quotas: [{ ...CENTURY, aToken: 1e12 }], rules: [perToken({ aToken: 1e7 })] });
   const adapt = (_, platform) => ({ ...platform, dynamo: recorder.tap(platform.dynamo) });
   const ours = await startOurs(endpoint, [license], { adapt });
@@ -27,7 +28,7 @@ export async function warmReservation(endpoint: string) {
 
   /** For each of many calls, a third of a second apart. */
   async function measure(steps: ((before: unknown) => Promise<unknown>)[]) {
-    meter.bill(recorder.take());
+    biller.bill(recorder.take());
     const costs = steps.map(() => ({ ms: 0, requests: 0, writes: 0, reads: 0 }));
     for (const _ of range(CALLS)) {
       await ours.runTo(ours.now() + 333);
@@ -37,12 +38,12 @@ export async function warmReservation(endpoint: string) {
         result = await step(result);
         const ms = performance.now() - start;
         const calls = recorder.take();
-        const units = meter.bill(calls);
+        const units = biller.bill(calls);
         const cost = { ms, requests: calls.length, writes: writeUnitsOf(units), reads: units.reads };
         for (const name of Object.keys(cost)) costs[index][name] += cost[name];
       }
     }
-    return costs.map((cost) => Object.fromEntries(Object.entries(cost).map(([name, sum]) => [name, sum / CALLS])));
+    return costs.map((cost) => Object.fromEntries(Object.entries(cost).map(([name, total]) => [name, total / CALLS])));
   }
 
   await ours.take([JSON.stringify(event(body))]);
@@ -72,10 +73,9 @@ function apiInstances(newPlatform: () => object) {
   return async (body: object) => {
     const handler = idle.pop() ?? apiHandler(newPlatform());
     const request = new Request("http://127.0.0.1/v1/reservations", { method: "POST", body: JSON.stringify(body) });
-    const { statusCode } = await handler(await httpEvent(request), {
-      ...lambdaContext("api"),
-      getRemainingTimeInMillis: undefined,
-    });
+    // Simulated time is far slower than the wall clock, which must not end an invocation.
+    const context = { ...lambdaContext("api"), getRemainingTimeInMillis: () => HOUR_MS };
+    const { statusCode } = await handler(await httpEvent(request), context);
     idle.push(handler);
     return statusCode;
   };
@@ -96,7 +96,7 @@ export async function reservationRate(endpoint: string, seed: number) {
   };
   const onAws = (platform) => {
     withLayers(platform.dynamo, countEnded, partitions.layer);
-    return onSimulatedClock(platform, clock);
+    return clock.drive(platform, awsDelayMs);
   };
   let apiPlatform: object;
   const adapt = (name, platform) => {

@@ -1,18 +1,16 @@
 import assert from "node:assert";
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { promisify } from "node:util";
 import { listen } from "../../lib/base/listen.ts";
-import { ownTopology } from "../support/broker.ts";
+import { LOCAL_BROKER, ownTopology } from "../support/broker.ts";
 import { quotaGate } from "../support/cli.ts";
 import { range } from "../support/random.ts";
-import { atLeast, atMost } from "./goals.ts";
-import { manyBlocks } from "./reads.ts";
+import { scratchFolder } from "../support/scratch.ts";
+import { atLeast, atMost, median } from "./figures.ts";
+import { manyBlocks } from "./gate.ts";
 
 const SECONDS = Number(process.env.WRK_SECONDS ?? 3);
 const ROUNDS = 3;
@@ -53,10 +51,12 @@ function snapshotServer({ licenses, blocks }) {
   });
 }
 
-function wrkIn(home: string, calls) {
-  const [script, CALLS] = [join(home, "ask.lua"), join(home, "calls")];
-  writeFileSync(script, WRK_SCRIPT);
-  writeFileSync(CALLS, calls.map(({ client, tokenId, nexus }) => `${client} ${tokenId} ${nexus}\n`).join(""));
+function wrkIn(folder, calls) {
+  const script = folder.save("ask.lua", WRK_SCRIPT);
+  const CALLS = folder.save(
+    "calls",
+    calls.map(({ client, tokenId, nexus }) => `${client} ${tokenId} ${nexus}\n`).join(""),
+  );
   return async (url: string, pauseMs = 0) => {
     const args = ["-t1", `-c${CONNECTIONS}`, `-d${SECONDS}s`, "-s", script, url];
     const { stdout } = await promisify(execFile)("wrk", args, {
@@ -67,8 +67,6 @@ function wrkIn(home: string, calls) {
     return result;
   };
 }
-
-const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
 
 async function compare(wrk, gateUrl: string, bareUrl: string) {
   for (const url of [gateUrl, bareUrl]) await wrk(url);
@@ -89,20 +87,20 @@ async function compare(wrk, gateUrl: string, bareUrl: string) {
 
 export async function sidecar(_endpoint: string, seed: number) {
   const { calls, ...snapshot } = manyBlocks(seed);
-  const broker = await ownTopology(process.env.AMQP_URL || "amqp://guest:guest@127.0.0.1:5672");
+  const broker = await ownTopology(LOCAL_BROKER);
   const api = snapshotServer(snapshot);
   const gate = await quotaGate({ ...broker.env, QUOTA_URL: await listen(api, 0) });
   const bare = spawn(process.execPath, ["--input-type=commonjs", "-e", BARE_SERVER]);
-  const home = mkdtempSync(join(tmpdir(), "quota-wrk-"));
+  const folder = scratchFolder();
   try {
     const bareUrl = String(await once(bare.stdout, "data")).trim();
     while (!(await fetch(`${gate.url}/health`)).ok) await setTimeout(100);
-    return await compare(wrkIn(home, calls), gate.url, bareUrl);
+    return await compare(wrkIn(folder, calls), gate.url, bareUrl);
   } finally {
     bare.kill();
     await gate.stop();
     api.close().closeAllConnections();
     await broker.remove();
-    rmSync(home, { recursive: true });
+    folder.remove();
   }
 }

@@ -4,8 +4,8 @@ import { withLayers } from "../support/dynamo-protocol.ts";
 import { Partitions } from "../support/partitions.ts";
 import { range, seeded } from "../support/random.ts";
 import { SimulatedClock } from "../support/simulated-clock.ts";
-import { onSimulatedClock } from "./calls.ts";
-import { atLeast } from "./goals.ts";
+import { awsDelayMs } from "./calls.ts";
+import { atLeast } from "./figures.ts";
 import { startOurs } from "./ours.ts";
 import { eventSource, licensesOf, WORKLOADS } from "./workloads.ts";
 
@@ -27,7 +27,7 @@ async function rateOn(clock, endpoint: string, seed: number, flood: Flood) {
   const adapt = (name, platform) => {
     if (name !== "ingest") return platform;
     withLayers(platform.dynamo, partitions.layer);
-    return isSimulated ? onSimulatedClock(platform, clock) : { ...platform, clock };
+    return isSimulated ? clock.drive(platform, awsDelayMs) : { ...platform, clock };
   };
   const ours = await startOurs(endpoint, licensesOf(hot), { adapt, at: clock.now() });
   const [nextEvent, random] = [eventSource(hot, seed, { now: clock.now }), seeded(`flood ${seed}`)];

@@ -5,9 +5,9 @@ import { localClient } from "../../lib/local/dynamodb-local.ts";
 import { range } from "../support/random.ts";
 import { Recorder } from "./calls.ts";
 import { CONTENDERS } from "./contenders.ts";
-import { dollarsOf, Meter, sum, weightedSum, writeUnitsOf } from "./cost.ts";
+import { Biller, dollarsOf, weightedSum, writeUnitsOf } from "./cost.ts";
 import { cycleCosts, describeUnits } from "./cycles.ts";
-import { atLeast, atMost } from "./goals.ts";
+import { atLeast, atMost, sum } from "./figures.ts";
 import { BATCH_EVERY_MS } from "./ours.ts";
 import { eventSource, GOALS, oneEach, type Shape, WORKLOADS } from "./workloads.ts";
 
@@ -18,7 +18,7 @@ const ROUND_MS = 1500;
 
 /** Feeds one contender whole batches, a round at a time. At the end it must have counted every event once. */
 async function enter(endpoint: string, name: keyof typeof CONTENDERS, shape: Shape, seed: number, delayed = false) {
-  const [recorder, meter] = [new Recorder(), new Meter()];
+  const [recorder, biller] = [new Recorder(), new Biller()];
   const contender = await CONTENDERS[name](endpoint, shape, recorder.tap);
   const nextEvent = eventSource(shape, seed, { now: contender.now });
   const sent = new Set<string>();
@@ -43,7 +43,7 @@ async function enter(endpoint: string, name: keyof typeof CONTENDERS, shape: Sha
     await contender.takeAndFold(noted(oneEach(shape, contender.now())));
     contender.putOffFolds();
   }
-  meter.bill(recorder.take());
+  biller.bill(recorder.take());
   recorder.isDelayed = delayed;
   const rounds = [];
   const round = async () => void rounds.push({ ...(await feed(ROUND_MS, shape.batch)), calls: recorder.take() });
@@ -58,7 +58,7 @@ async function enter(endpoint: string, name: keyof typeof CONTENDERS, shape: Sha
     return {
       events,
       msPerEvent: sum(rounds.map(({ ms }) => ms)) / events,
-      units: weightedSum(rounds.map(({ calls }) => [meter.bill(calls), 1 / events])),
+      units: weightedSum(rounds.map(({ calls }) => [biller.bill(calls), 1 / events])),
     };
   }
   return { round, finish };

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { type Random, range, seeded } from "../support/random.ts";
-import { sum } from "./cost.ts";
+import { sum } from "./figures.ts";
 
 /** `sample` is how many licenses are run through a whole cycle of their journal. */
 const MIXED = { licenses: 20, consumers: 10, tokens: 5, nexuses: 8, batch: 1000, sample: 4 };

@@ -1,7 +1,5 @@
-import { createServer } from "node:http";
 import { setTimeout } from "node:timers/promises";
 import { describe, expect, inject, test } from "vitest";
-import { listen } from "../../lib/base/listen.ts";
 import { runCanary } from "../../lib/cli/canary/canary.ts";
 import { ApiClient, allItems } from "../../lib/contract/client.ts";
 import { startDev } from "../../lib/local/dev.ts";
@@ -11,7 +9,7 @@ import { ownTopology } from "../support/broker.ts";
 import { quota } from "../support/cli.ts";
 import { endpoint } from "../support/dynamo.ts";
 import { acme, CENTURY } from "../support/samples.ts";
-
+import { serve } from "../support/serve.ts";
 import { intercept } from "../support/wire.ts";
 
 const TIMEOUT_MS = 60_000;
@@ -201,9 +199,8 @@ describe.skipIf(!inject("amqpUrl")).concurrent("quota canary", () => {
     [401, failure("TMS is sent BLOCKED", /TMS answered 401/, /TMS_SECRET_ARN/)],
     [404, undefined],
   ])("with a TMS that answers %s, leaves no block", async ([status, expected], context) => {
-    const server = createServer((_, response) => response.writeHead(status).end());
-    context.onTestFinished(() => server.close().closeAllConnections());
-    const stack = await live(context, { settings: { TMS_URL: await listen(server, 0) } });
+    const TMS_URL = await serve((_, response) => response.writeHead(status).end(), context);
+    const stack = await live(context, { settings: { TMS_URL } });
     const onceThere = () => context.expect.poll(() => lastError(stack)).toBeTruthy();
     const hurry = expected && { after: "config.update carries the block", onceThere };
     expect(await stack.canary({ ...hurry })).toEqual(expected);

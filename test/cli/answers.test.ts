@@ -1,11 +1,8 @@
 import { parse } from "csv-parse/sync";
-import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
-import { listen } from "../../lib/base/listen.ts";
-import { devServer } from "../../lib/local/dev-server.ts";
-import { createSteppedStack } from "../../lib/local/stepped.ts";
-import { endpoint } from "../support/dynamo.ts";
-import { linesOf, runHere } from "../support/in-process.ts";
-import { acme, event, messages, NOW, perToken, YEAR } from "../support/samples.ts";
+import { beforeAll, describe, expect, test } from "vitest";
+import { linesOf } from "../support/in-process.ts";
+import { acme, messages, NOW, perToken, YEAR } from "../support/samples.ts";
+import { servedStack } from "../support/served-stack.ts";
 
 // The commands against one real stack. The reports come first: later tests add licenses and usage.
 
@@ -23,19 +20,11 @@ const LICENSES = [
   license("soon", { quotas: [period("a", "2027-06-01", "2028-01-01")] }),
 ];
 
-const stack = await createSteppedStack({ endpoint, environment: { LOG_LEVEL: "SILENT" } }, NOW);
-const server = devServer(stack, async () => {});
-const url = await listen(server, 0);
-const run = (args) => runHere(url, args);
+const stack = await servedStack(NOW);
+const { run, put, send } = stack;
 const json = async (args) => JSON.parse((await run(`${args} --json`)).stdout);
-const put = (body) => stack.api.call("putLicense", { params: { id: body.id }, body });
-const send = async (...events) => {
-  await stack.ingest(messages(events.map(event)));
-  await stack.settle();
-};
 
 beforeAll(async () => {
-  vi.setSystemTime(NOW);
   for (const each of LICENSES) await put(each);
   await send(
     { aToken: "1000.1", nexus: "big", tokenId: "t1", bytes: 7, timestamp: "2027-01-02" },
@@ -47,12 +36,6 @@ beforeAll(async () => {
   );
   const refund = { id: "r", client: "=1+1", aToken: -1100, note: "n", timestamp: "2026-12-30" };
   await stack.api.call("adjust", { body: refund });
-});
-
-afterAll(async () => {
-  server.close().closeAllConnections();
-  await stack.close();
-  vi.useRealTimers();
 });
 
 describe("report", () => {

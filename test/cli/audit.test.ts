@@ -1,17 +1,15 @@
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { range } from "../support/random.ts";
 import { acme, event, jsonLines, NOW } from "../support/samples.ts";
+import { scratchFolder } from "../support/scratch.ts";
 import { servedStack } from "../support/served-stack.ts";
 
 const stack = await servedStack(NOW);
-await stack.api.call("putLicense", { params: { id: "acme" }, body: acme() });
+await stack.put(acme());
 
 test("a dry run finds what the real run then counts, however far apart the log repeats an event", async () => {
-  const folder = mkdtempSync(join(tmpdir(), "audit-"));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const folder = scratchFolder();
+  onTestFinished(folder.remove);
   const [repeated, rivalled, filler] = [null, 20, 300].map((aToken) => event({ aToken, timestamp: NOW }));
   const again = [
     { ...rivalled, aToken: 21 },
@@ -19,8 +17,7 @@ test("a dry run finds what the real run then counts, however far apart the log r
     { ...repeated, uuid: repeated.uuid.toUpperCase() },
     { ...repeated, client: "stranger" },
   ];
-  const file = join(folder, "log.jsonl");
-  writeFileSync(file, jsonLines([repeated, rivalled, ...range(2000).map(() => filler), ...again]));
+  const file = folder.save("log.jsonl", jsonLines([repeated, rivalled, ...range(2000).map(() => filler), ...again]));
   const ingest = async (...flags) => JSON.parse((await stack.run(["ingest", file, "--json", ...flags])).stdout);
 
   const { dryRun, missing, ...audit } = await ingest("--dry-run");

@@ -1,10 +1,8 @@
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { parse } from "csv-parse/sync";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { linesOf } from "../support/in-process.ts";
 import { acme, jsonLines, NOW } from "../support/samples.ts";
+import { scratchFolder } from "../support/scratch.ts";
 import { servedStack } from "../support/served-stack.ts";
 
 const DAILY = { id: "d", from: "2027-01-04", every: "day", aToken: 100, carryOver: 25, overage: 20 };
@@ -31,7 +29,7 @@ const json = async (args) => JSON.parse((await run(`${args} --json`)).stdout);
 const csv = async (args) => parse((await run(`${args} --csv`)).stdout, { bom: true, columns: true });
 
 beforeAll(async () => {
-  for (const body of LICENSES) await stack.api.call("putLicense", { params: { id: body.id }, body });
+  for (const body of LICENSES) await stack.put(body);
   await stack.send({ aToken: 150, nexus: "claude-x" }, { client: "beta", aToken: 2 }, { client: "plain", aToken: 3 });
   await run("grant acme 50 --id a/b --note =top-up --until 2027-02-01 --priority -1");
   await stack.runTo(NOW + 1000);
@@ -145,24 +143,20 @@ test("the API refuses labels that are no JSON object", async () => {
 });
 
 describe("simulate --grants", () => {
-  const folder = mkdtempSync(join(tmpdir(), "grants-"));
-  afterAll(() => rmSync(folder, { recursive: true }));
-  const saved = (name, content) => {
-    writeFileSync(join(folder, name), content);
-    return join(folder, name);
-  };
-  const catalog = saved("catalog.json", JSON.stringify({ licenses: [acme({ quotas: [DAILY] })] }));
-  const events = saved(
+  const folder = scratchFolder();
+  afterAll(folder.remove);
+  const catalog = folder.save("catalog.json", JSON.stringify({ licenses: [acme({ quotas: [DAILY] })] }));
+  const events = folder.save(
     "events.jsonl",
     jsonLines([{ uuid: "1", client: "bot", aToken: 160, timestamp: "2027-01-04T10:00Z" }]),
   );
-  const simulate = (grants) => run(["simulate", catalog, events, "--grants", saved("grants", grants)]);
+  const simulate = (grants) => run(["simulate", catalog, events, "--grants", folder.save("grants", grants)]);
   const grant = { license: "acme", id: "g", aToken: 5, note: "n" };
 
   test("lists every fault of the file by its line", async () => {
     const rows = [grant, { ...grant, license: "x" }, { ...grant, aToken: "ten", expires: "2028-01-01" }];
     const { code, stderr } = await simulate(`${jsonLines(rows)}\n{"license":\n`);
-    expect([code, ...linesOf(stderr.replaceAll(`${folder}/`, ""))]).toEqual([
+    expect([code, ...linesOf(stderr.replaceAll(`${folder.path}/`, ""))]).toEqual([
       1,
       "grants:2: license: is not in the catalog",
       "grants:3: aToken: must be a number from 0 to 10^15",

@@ -1,5 +1,4 @@
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { gzipSync } from "node:zlib";
@@ -11,6 +10,7 @@ import { iso } from "../../lib/base/time.ts";
 import { usageLog } from "../../lib/cli/logs/kinds.ts";
 import { readLog } from "../../lib/cli/logs/log-file.ts";
 import { eventReader, isRejection } from "../../lib/model/usage/event.ts";
+import { scratchFolder } from "../support/scratch.ts";
 
 const FIXTURES = "test/fixtures/logs";
 const fixture = (name) => readFileSync(join(FIXTURES, name), "utf8");
@@ -27,16 +27,14 @@ const THREE_EVENTS = [
   "00000000-0000-4000-a000-000000000003 bot t1 org/model 0.5 2027-01-05T10:00:03.250Z",
 ];
 
-const folder = mkdtempSync(join(tmpdir(), "logs-"));
-afterAll(() => rmSync(folder, { recursive: true }));
+const folder = scratchFolder();
+afterAll(folder.remove);
 const kind = usageLog(async () => ({ licenses: [], timeField: "timestamp" }));
 const readEvent = eventReader({ field: "timestamp", zone: "UTC", required: true });
 
 async function rowsOf(content) {
-  const file = join(folder, "log");
-  writeFileSync(file, content);
   const rows = [];
-  for await (const row of readLog(file, kind)) rows.push(row);
+  for await (const row of readLog(folder.save("log", content), kind)) rows.push(row);
   return rows;
 }
 

@@ -1,12 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
 import { DAY_MS, iso } from "../../lib/base/time.ts";
 import { quota } from "../support/cli.ts";
 import { acme, CENTURY, event, jsonLines, perToken } from "../support/samples.ts";
+import { scratchFolder } from "../support/scratch.ts";
 import { service } from "../support/service.ts";
 
 const license = acme({
@@ -24,10 +22,10 @@ function table(time) {
 const USED = { aToken: "10", requests: "2", out: "14", denied: "2" };
 
 function simulate(input, flags = [], env = {}) {
-  const folder = mkdtempSync(join(tmpdir(), "catalog-"));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  writeFileSync(join(folder, "catalog.json"), JSON.stringify({ licenses: [license] }));
-  return quota(["simulate", join(folder, "catalog.json"), "-", ...flags], { input, env });
+  const folder = scratchFolder();
+  onTestFinished(folder.remove);
+  const catalog = folder.save("catalog.json", JSON.stringify({ licenses: [license] }));
+  return quota(["simulate", catalog, "-", ...flags], { input, env });
 }
 
 test("ingest and tokens import read exported tables, and say what limits nothing", async () => {

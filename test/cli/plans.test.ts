@@ -1,28 +1,24 @@
 import { randomUUID } from "node:crypto";
-import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
 import { quota } from "../support/cli.ts";
 import { acme, CENTURY } from "../support/samples.ts";
+import { scratchFolder } from "../support/scratch.ts";
 import { service } from "../support/service.ts";
 
 const pro = (aToken) => ({ id: "pro", quota: { aToken }, rules: [{ limits: [{ max: { requests: 0 } }] }] });
 const onPro = (id, parts = {}) => ({ id, plan: "pro", quotas: [CENTURY], consumers: [{ id }], ...parts });
 
-async function folderWith(files) {
-  const folder = await mkdtemp(join(tmpdir(), "catalog-"));
-  onTestFinished(() => rm(folder, { recursive: true }));
-  for (const [name, content] of Object.entries(files)) {
-    await mkdir(dirname(join(folder, name)), { recursive: true });
-    await writeFile(join(folder, name), JSON.stringify(content));
-  }
-  return folder;
+function folderWith(files) {
+  const folder = scratchFolder();
+  onTestFinished(folder.remove);
+  for (const [name, content] of Object.entries(files)) folder.save(name, JSON.stringify(content));
+  return folder.path;
 }
 
 test("validate reads a folder's catalogs once each, and says that a max of 0 only counts", async () => {
-  const folder = await folderWith({
+  const folder = folderWith({
     "plans.yaml": { plans: [pro(1)] },
     "emea/a.YML": { licenses: [onPro("a")] },
     "b.json": { licenses: [onPro("b")] },

@@ -4,18 +4,16 @@ import { withLayers } from "../support/dynamo-protocol.ts";
 import { Partitions } from "../support/partitions.ts";
 import { range, seeded } from "../support/random.ts";
 import { acme, event, messages, NOW } from "../support/samples.ts";
+import { SimulatedClock } from "../support/simulated-clock.ts";
 import { stackWith } from "../support/stack.ts";
-import { VirtualClock } from "./virtual-clock.ts";
 
 const { batchSize } = FUNCTIONS.ingest;
 
 async function throttledStack(licenses, unitsPerSecond?: number) {
-  const clock = new VirtualClock(NOW);
+  const clock = new SimulatedClock(NOW);
   const partitions = new Partitions(clock.now, unitsPerSecond);
   const adapt = (name, platform) =>
-    name === "ingest"
-      ? { ...platform, clock, dynamo: withLayers(platform.dynamo, clock.layer, partitions.layer) }
-      : platform;
+    name === "ingest" ? clock.drive({ ...platform, dynamo: withLayers(platform.dynamo, partitions.layer) }) : platform;
   const stack = await stackWith(licenses, { adapt });
   return { ...stack, clock, partitions, take: (rows) => clock.run(stack.ingest(messages(rows))) };
 }

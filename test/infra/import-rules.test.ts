@@ -1,9 +1,9 @@
 import { spawnSync } from "node:child_process";
-import { copyFileSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { tmpdir } from "node:os";
-import { dirname, join, relative } from "node:path";
+import { dirname, relative } from "node:path";
 import { beforeAll, expect, test } from "vitest";
+import { scratchFolder } from "../support/scratch.ts";
 
 const BIOME = createRequire(import.meta.url).resolve("@biomejs/biome/bin/biome");
 
@@ -49,16 +49,15 @@ const rulesBrokenBy = (file) =>
   findings.filter((line) => line.includes(`${file},`)).map((line) => /title=([^,]+)/.exec(line)?.[1]);
 
 beforeAll(() => {
-  const root = mkdtempSync(join(tmpdir(), "import-rules-"));
-  copyFileSync("biome.json", join(root, "biome.json"));
+  const root = scratchFolder();
+  root.save("biome.json", readFileSync("biome.json"));
   for (const [file, target] of [...FORBIDDEN, ...ALLOWED, ...CYCLE]) {
     const from = target.endsWith(".ts") ? relative(dirname(file), target).replace(/^(?!\.)/, "./") : target;
-    mkdirSync(join(root, dirname(file)), { recursive: true });
-    writeFileSync(join(root, file), `import { value as theirs } from "${from}";\nexport const value = theirs;\n`);
+    root.save(file, `import { value as theirs } from "${from}";\nexport const value = theirs;\n`);
   }
   const options = ["lint", "--vcs-enabled=false", "--reporter=github", "--max-diagnostics=none"];
-  findings = spawnSync(process.execPath, [BIOME, ...options], { cwd: root, encoding: "utf8" }).stdout.split("\n");
-  rmSync(root, { recursive: true });
+  findings = spawnSync(process.execPath, [BIOME, ...options], { cwd: root.path, encoding: "utf8" }).stdout.split("\n");
+  root.remove();
 });
 
 test.each(FORBIDDEN)("the linter rejects %s importing %s", (file) => {

@@ -9,6 +9,7 @@ import { PLACEHOLDERS, parametersSchema } from "../../infra/parameters.ts";
 import { RESOURCES, SETTINGS } from "../../infra/stack.ts";
 import { METRIC_NAMESPACE } from "../../lib/platform/metrics.ts";
 import { readSettings } from "../../lib/platform/settings.ts";
+import { keys } from "../../lib/store/dynamo/keys.ts";
 import { acme, event, messages, NOW, perToken } from "../support/samples.ts";
 import { stackWith } from "../support/stack.ts";
 import { intercept } from "../support/wire.ts";
@@ -35,8 +36,8 @@ async function exercise() {
     telemetry: { ...platform.telemetry, metric: (metric) => emitted.add(metric) },
     dynamo: intercept(platform.dynamo, ({ operation, body }, send) => {
       const request = JSON.parse(body);
-      const note = (action, table, keys, index) =>
-        calls.push(...keys.map((pk) => ({ name, action, table: table.split("-").at(-1), pk, index })));
+      const note = (action, table, partitions, index) =>
+        calls.push(...partitions.map((pk) => ({ name, action, table: table.split("-").at(-1), pk, index })));
       if (operation === "Query")
         note(operation, request.TableName, [request.ExpressionAttributeValues[":pk"]?.S], request.IndexName);
       for (const [table, { Keys }] of Object.entries(request.RequestItems ?? {}))
@@ -85,7 +86,7 @@ async function exercise() {
   await stack.call("block", { body: { scope: { license: "gone", consumer: "old" }, note: "n" } });
   await stack.call("erase", { params: { id: "gone" }, body: { field: "user", value: "u" } });
   await stack.call("deleteLicense", { params: { id: "gone" } });
-  await stack.db.write([{ at: { table: "ledger", pk: "license#acme", sk: "-" }, put: { version: "unreadable" } }]);
+  await stack.db.write([{ at: keys.head("acme"), put: { version: "unreadable" } }]);
   await stack.send(event());
   return { calls, emitted };
 }
@@ -108,21 +109,18 @@ const statementsOf = (name) =>
 test("each role allows the calls that its function makes", async () => {
   const { calls } = await exercise();
   expect(new Set(calls.map(({ name }) => name))).toEqual(new Set(FUNCTION_NAMES));
-  expect(
-    calls.filter((call) => !statementsOf(call.name).some((statement) => statement.Action && allows(statement, call))),
-  ).toEqual([]);
+  expect(calls.filter((call) => !statementsOf(call.name).some((statement) => allows(statement, call)))).toEqual([]);
 });
 
 test("only the functions that need a secret can read it, and delivery cannot read a parked row", () => {
   const readers = (secret) => FUNCTION_NAMES.filter((name) => JSON.stringify(statementsOf(name)).includes(secret));
   expect(readers("tmsSecretArn")).toEqual(["deliverTms", "sweep"]);
   expect(readers("brokerSecretArn")).toEqual(["ingest", "tmsCallback", "deliverMiddleware", "sweep"]);
-  const readParked = { action: "BatchGetItem", table: "ledger", pk: "parked" };
-  expect(
-    ["deliverTms", "deliverMiddleware"]
-      .flatMap(statementsOf)
-      .filter((statement) => statement.Action && allows(statement, readParked)),
-  ).toEqual([]);
+  const ofDelivery = ["deliverTms", "deliverMiddleware"].flatMap(statementsOf);
+  for (const { table, pk } of [keys.parked("id"), keys.parkedTogether("id")]) {
+    for (const action of ["BatchGetItem", "GetItem", "Query"])
+      expect(ofDelivery.filter((statement) => allows(statement, { action, table, pk }))).toEqual([]);
+  }
 });
 
 test("every alarm and graph watches a metric that the code or AWS emits", async () => {

@@ -44,7 +44,7 @@ test("a 10 s block is lifted at TMS within 5 s of its end, wherever it falls bet
       const flush = () => {
         if (unflushed.delete("UsageQueueDepth")) levelsAt.push(seconds());
       };
-      return clock.watch({
+      return clock.drive({
         ...platform,
         telemetry: { ...platform.telemetry, metric: (metric) => unflushed.add(metric), flush },
       });

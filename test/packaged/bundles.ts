@@ -1,13 +1,13 @@
 import assert from "node:assert";
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { basename, join } from "node:path";
+import { readFileSync } from "node:fs";
+import { basename } from "node:path";
 import { unzipSync } from "fflate";
 import { localClient, PUBLIC_KEY_ID, startDynamoDbLocal } from "../../lib/local/dynamodb-local.ts";
 import { httpEvent, rabbitMqEvent } from "../../lib/local/invoke.ts";
 import { createTables } from "../../lib/local/tables.ts";
 import { event, messages } from "../support/samples.ts";
+import { scratchFolder } from "../support/scratch.ts";
 
 // Unzips each packaged function away from node_modules, and invokes it once on the given Node, with the template's settings.
 
@@ -28,9 +28,9 @@ const { Resources } = JSON.parse(readFileSync(".serverless/cloudformation-templa
 const functions = Object.values(Resources).filter(({ Type }) => Type === "AWS::Lambda::Function");
 assert.equal(functions.length, 6);
 for (const { FunctionName, Handler, Code, Environment } of functions.map(({ Properties }) => Properties)) {
-  const cwd = mkdtempSync(join(tmpdir(), "quota-bundle-"));
+  const folder = scratchFolder();
   for (const [name, bytes] of Object.entries(unzipSync(readFileSync(`build/${basename(Code.S3Key)}`))))
-    writeFileSync(join(cwd, name), bytes);
+    folder.save(name, bytes);
   const [file, exported] = Handler.split(".");
   const [payload, expected] = INVOCATIONS[file];
   const env = {
@@ -42,9 +42,9 @@ for (const { FunctionName, Handler, Code, Environment } of functions.map(({ Prop
     AWS_ENDPOINT_URL: dynamo.endpoint,
   };
   const script = `require("./${file}.cjs").${exported}(${JSON.stringify(payload)}, { getRemainingTimeInMillis: () => 60000 }).then((result) => console.log("answered", JSON.stringify(result)))`;
-  const output = String(execFileSync(node, ["-e", script], { cwd, env }));
+  const output = String(execFileSync(node, ["-e", script], { cwd: folder.path, env }));
   assert(output.includes(expected), output);
-  rmSync(cwd, { recursive: true });
+  folder.remove();
   console.log(`${FunctionName} loads and answers on Node 24.`);
 }
 await dynamo.stop();

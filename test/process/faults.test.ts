@@ -1,7 +1,6 @@
-import { createServer, request } from "node:http";
-import { afterAll, beforeAll, describe, expect, inject, onTestFinished, test, vi } from "vitest";
+import { request } from "node:http";
+import { afterAll, beforeAll, describe, expect, inject, test, vi } from "vitest";
 import { systemClock } from "../../lib/base/clock.ts";
-import { listen } from "../../lib/base/listen.ts";
 import { localClient } from "../../lib/local/dynamodb-local.ts";
 import { withChannel } from "../../lib/receivers/broker.ts";
 import { Database } from "../../lib/store/dynamo/database.ts";
@@ -10,6 +9,7 @@ import { ownTopology } from "../support/broker.ts";
 import { endpoint } from "../support/dynamo.ts";
 import { range, seeded } from "../support/random.ts";
 import { acme, CENTURY, event, perToken } from "../support/samples.ts";
+import { serve } from "../support/serve.ts";
 import { service } from "../support/service.ts";
 import { patch, recordingTms } from "../support/tms.ts";
 import { startRabbitMq } from "./rabbitmq-server.ts";
@@ -58,7 +58,7 @@ describe.skipIf(servers.length === 0).each(servers.length > 0 ? servers : ["no b
 
     test("a batch that fails 50 times in a row is still there, and is then counted", async () => {
       let refusing = false;
-      const proxy = createServer((incoming, outgoing) => {
+      const proxyUrl = await serve((incoming, outgoing) => {
         if (refusing) return void outgoing.writeHead(400).end('{"__type":"AccessDeniedException"}');
         incoming.pipe(
           request(endpoint, { method: "POST", headers: incoming.headers }, (answer) =>
@@ -66,9 +66,8 @@ describe.skipIf(servers.length === 0).each(servers.length > 0 ? servers : ["no b
           ),
         );
       });
-      onTestFinished(() => proxy.close().closeAllConnections());
       const broker = await ownTopology(rabbit.url);
-      const dev = await service({ ...broker.env, AWS_ENDPOINT_URL_DYNAMODB: await listen(proxy, 0) }, license);
+      const dev = await service({ ...broker.env, AWS_ENDPOINT_URL_DYNAMODB: proxyUrl }, license);
       refusing = true;
       await broker.publish(...range(1000).map(() => event()));
       const failures = () =>

@@ -1,22 +1,17 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { vi } from "vitest";
 import { freePort } from "../../lib/local/free-port.ts";
 import { withChannel } from "../../lib/receivers/broker.ts";
+import { scratchFolder } from "../support/scratch.ts";
 
 /** A broker of our own, on loopback, that a test may kill or freeze. `script` is PREFIX/lib/rabbitmq/(s)bin/rabbitmq-server. */
 export async function startRabbitMq(script: string) {
-  const home = mkdtempSync(join(tmpdir(), "quota-rabbitmq-"));
+  const { path: home, save, remove } = scratchFolder();
   const [port, distributionPort, epmdPort] = [await freePort(), await freePort(), await freePort()];
-  writeFileSync(
-    join(home, "rabbitmq.conf"),
-    `listeners.tcp.1 = 127.0.0.1:${port}\ndistribution.listener.interface = 127.0.0.1\n`,
-  );
-  writeFileSync(join(home, "plugins"), "[].");
+  const config = `listeners.tcp.1 = 127.0.0.1:${port}\ndistribution.listener.interface = 127.0.0.1\n`;
   const env = {
     PATH: `${resolve(script, "../../../../bin")}:${process.env.PATH}`,
     HOME: home,
@@ -24,8 +19,8 @@ export async function startRabbitMq(script: string) {
     RABBITMQ_NODENAME: `quota-${port}@localhost`,
     RABBITMQ_DIST_PORT: distributionPort,
     RABBITMQ_CONF_ENV_FILE: join(home, "none"),
-    RABBITMQ_CONFIG_FILE: join(home, "rabbitmq.conf"),
-    RABBITMQ_ENABLED_PLUGINS_FILE: join(home, "plugins"),
+    RABBITMQ_CONFIG_FILE: save("rabbitmq.conf", config),
+    RABBITMQ_ENABLED_PLUGINS_FILE: save("plugins", "[]."),
     RABBITMQ_MNESIA_BASE: join(home, "data"),
     RABBITMQ_LOG_BASE: join(home, "log"),
   };
@@ -50,8 +45,7 @@ export async function startRabbitMq(script: string) {
     signal,
     /** Adds or replaces users, permissions and policies, written as in a definitions file. */
     async define(definitions: object) {
-      const file = join(home, "definitions.json");
-      writeFileSync(file, JSON.stringify(definitions));
+      const file = save("definitions.json", JSON.stringify(definitions));
       await promisify(execFile)(join(dirname(script), "rabbitmqctl"), ["import_definitions", file], { env, cwd: home });
     },
     async restart() {
@@ -62,7 +56,7 @@ export async function startRabbitMq(script: string) {
     async stop() {
       await kill();
       epmd.kill();
-      rmSync(home, { recursive: true, force: true, maxRetries: 5 });
+      remove();
     },
   };
 }

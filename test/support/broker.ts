@@ -3,6 +3,8 @@ import { connect } from "amqplib";
 import { withChannel } from "../../lib/receivers/broker.ts";
 import { declareExchanges, readTopology } from "../../lib/receivers/topology.ts";
 
+export const LOCAL_BROKER = process.env.AMQP_URL || "amqp://guest:guest@127.0.0.1:5672";
+
 /** Exchanges and queues under names of their own, with Proxy's and the middleware's ends of them. */
 export async function ownTopology(AMQP_URL: string) {
   const STAGE = randomUUID();

@@ -1,8 +1,7 @@
-import { createServer } from "node:http";
-import { onTestFinished, vi } from "vitest";
-import { listen } from "../../lib/base/listen.ts";
+import { vi } from "vitest";
 import { reportFailure } from "../../lib/cli/failure.ts";
 import { createProgram } from "../../lib/cli/program.ts";
+import { serve } from "./serve.ts";
 
 /** Runs a command in this process, which is far quicker than starting one. Only one may run at a time. */
 export async function runHere(url: string, args: string | string[], onStdout = (_text: string) => {}) {
@@ -27,16 +26,14 @@ export async function runHere(url: string, args: string | string[], onStdout = (
 }
 
 /** An API that answers each path with these pages, or with what their promises give. */
-export async function scriptedApi(pagesByPath) {
-  const server = createServer(async (request, response) => {
+export function scriptedApi(pagesByPath) {
+  return serve(async (request, response) => {
     const { pathname, searchParams } = new URL(request.url, "http://127.0.0.1");
     const [pages, index] = [pagesByPath[pathname], Number(searchParams.get("cursor"))];
     response.end(
       JSON.stringify({ next: index + 1 < pages.length ? String(index + 1) : null, ...(await pages[index]) }),
     );
   });
-  onTestFinished(() => server.close().closeAllConnections());
-  return listen(server, 0);
 }
 
 /** A table's lines, with one space between cells. */

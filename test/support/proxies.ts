@@ -1,10 +1,11 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { homedir, tmpdir } from "node:os";
+import { chmodSync, existsSync, readFileSync } from "node:fs";
+import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { freePort } from "../../lib/local/free-port.ts";
+import { scratchFolder } from "./scratch.ts";
 
 export const PROXIES = {
   nginx: {
@@ -33,15 +34,15 @@ export function findProgram(name: string) {
 
 /** Runs a proxy on its files in docs/examples, with each key of `changes` replaced by its value. */
 export async function startProxy(name: string, changes: Record<string, string>) {
-  const home = mkdtempSync(join(tmpdir(), `quota-${name}-`));
+  const { path: home, save, remove } = scratchFolder();
   // Under root, nginx's workers run as another user.
   chmodSync(home, 0o755);
   const port = await freePort();
   const replacements = Object.entries({ ...changes, ":8080": `:${port}` });
   for (const file of PROXIES[name].files) {
     const example = readFileSync(join("docs/examples", file), "utf8");
-    writeFileSync(
-      join(home, file),
+    save(
+      file,
       replacements.reduce((text, [from, to]) => text.replaceAll(from, to), example),
     );
   }
@@ -52,7 +53,7 @@ export async function startProxy(name: string, changes: Record<string, string>) 
   async function stop() {
     child.kill();
     await closed;
-    rmSync(home, { recursive: true, force: true });
+    remove();
   }
   const url = `http://127.0.0.1:${port}`;
   // Traefik answers 404 until it has read its routes.

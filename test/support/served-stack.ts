@@ -21,6 +21,7 @@ export async function servedStack(at: number) {
   return {
     ...stack,
     url,
+    put: (body) => stack.api.call("putLicense", { params: { id: body.id }, body }),
     async run(args) {
       const result = await runHere(url, args);
       await stack.settle();

@@ -1,6 +1,4 @@
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
@@ -9,6 +7,7 @@ import { listen } from "../../lib/base/listen.ts";
 import { transportTo } from "../../lib/cli/connect.ts";
 import { startConsole } from "../../lib/console/server/console.ts";
 import { ROUTES } from "../../lib/contract/routes.ts";
+import { scratchFolder } from "./scratch.ts";
 
 const keyOf = ({ req }) => /Credential=(\w+)\//.exec(req.header("authorization") ?? "")?.[1];
 
@@ -31,12 +30,11 @@ const SOURCES_OF_CREDENTIALS = /^AWS_(ACCESS|SECRET|SESSION|PROFILE|CONTAINER|WE
 
 /** A console that signs with the key in a credentials file of the test's own. At first the file has none. */
 export async function signedConsole(answer: Parameters<typeof gateway>[0]) {
-  const folder = mkdtempSync(join(tmpdir(), "quota-credentials-"));
-  const file = join(folder, "credentials");
+  const folder = scratchFolder();
   for (const name of Object.keys(process.env)) if (SOURCES_OF_CREDENTIALS.test(name)) vi.stubEnv(name, undefined);
   vi.stubEnv("AWS_EC2_METADATA_DISABLED", "true");
-  vi.stubEnv("AWS_SHARED_CREDENTIALS_FILE", file);
-  vi.stubEnv("AWS_CONFIG_FILE", join(folder, "config"));
+  vi.stubEnv("AWS_SHARED_CREDENTIALS_FILE", join(folder.path, "credentials"));
+  vi.stubEnv("AWS_CONFIG_FILE", join(folder.path, "config"));
   const server = gateway(answer);
   const url = await listen(server, 0);
   const { address, stop } = await startConsole(0, () => transportTo({ url }, { signsOnLoopback: true }));
@@ -45,9 +43,9 @@ export async function signedConsole(answer: Parameters<typeof gateway>[0]) {
     stop();
     stopApi();
     vi.unstubAllEnvs();
-    rmSync(folder, { recursive: true });
+    folder.remove();
   });
   const signInAs = (key: string) =>
-    writeFileSync(file, `[default]\naws_access_key_id=${key}\naws_secret_access_key=local\n`);
+    folder.save("credentials", `[default]\naws_access_key_id=${key}\naws_secret_access_key=local\n`);
   return { address, signInAs, stop, stopApi };
 }

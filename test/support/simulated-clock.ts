@@ -20,14 +20,16 @@ export class SimulatedClock {
     return work.finally(() => this.calls.delete(work));
   }
 
-  /** For a stack's `adapt`. */
-  watch = (platform) => {
-    platform.dynamo.middlewareStack.add((next) => (args) => this.hold(next(args)), {
-      step: "initialize",
-      priority: "high",
-    });
-    return platform;
-  };
+  /** For a stack's `adapt`: puts a function on this clock. Each of its requests takes `delayOf` it, and no other time. */
+  drive(platform, delayOf?: (operation: string) => number) {
+    const held = (next, context) => async (args) => {
+      if (delayOf) await this.sleep(delayOf(context.commandName.replace(/Command$/, "")));
+      return this.hold(next(args));
+    };
+    platform.dynamo.middlewareStack.add(held, { step: "initialize", priority: "high" });
+    // A back-off sleeps for a fraction, and stored times are whole.
+    return { ...platform, clock: { now: () => Math.floor(this.time), sleep: this.sleep } };
+  }
 
   async run<T>(work: Promise<T>): Promise<T> {
     let finished = false;

@@ -1,6 +1,6 @@
-import { createServer, request } from "node:http";
+import { request } from "node:http";
 import { onTestFinished, vi } from "vitest";
-import { listen } from "../../lib/base/listen.ts";
+import { serve } from "./serve.ts";
 
 /** Long enough for the caller to have read the headers, and to be waiting for the body. */
 const HEADERS_READ_MS = 200;
@@ -23,9 +23,9 @@ export function manualDeadlines() {
  * Passes calls on to `target`. When `stalls` says so of an operation, its reply stops after the headers and one byte,
  * and the caller's deadline passes.
  */
-export async function stallingProxy(target: string, stalls: (operation: string) => boolean) {
+export function stallingProxy(target: string, stalls: (operation: string) => boolean) {
   const deadlines = manualDeadlines();
-  const proxy = createServer((incoming, outgoing) => {
+  return serve((incoming, outgoing) => {
     const { method, headers, url } = incoming;
     const forwarded = request(target + url, { method, headers }, (answer) => {
       outgoing.writeHead(answer.statusCode, answer.headers);
@@ -35,6 +35,4 @@ export async function stallingProxy(target: string, stalls: (operation: string) 
     });
     incoming.pipe(forwarded);
   });
-  onTestFinished(() => proxy.close().closeAllConnections());
-  return listen(proxy, 0);
 }
