@@ -1,7 +1,9 @@
 import pMap, { pMapSkip } from "p-map";
+import { groupBy } from "../base/collections.ts";
 import type { Fields } from "../base/fields.ts";
-import { type Fault, Refusal } from "../base/refusal.ts";
-import { claimFaults } from "../model/catalog/faults.ts";
+import { bodySizeFault } from "../base/payload.ts";
+import { describeFault, type Fault, Refusal } from "../base/refusal.ts";
+import { claimFaults, licenseFaults } from "../model/catalog/faults.ts";
 import { compileLicense, type License } from "../model/catalog/license.ts";
 import { keepingClients } from "../model/catalog/moves.ts";
 import { type ApiClient, ApiError } from "./client.ts";
@@ -24,17 +26,19 @@ export async function applyCatalog(
   const [only, second] = licenses;
   if (only && !second && !dryRun) return askEach([only], () => putWhole(api, only.id, only.source));
   const trials = await askEach(licenses, ({ id, source }) => put(api, id, source, { dryRun: true }));
-  const claimed = new Map(trials.map((trial) => [trial.id, trial.claimed]));
+  const gainsOf = new Map(trials.map(({ id, claimed }) => [id, claimed]));
   const inFile = new Set(licenses.map(({ id }) => id));
+  const moves = await planMoves(api, licenses, gainsOf);
   refuseIfAny(
     licenses.flatMap((license, index) => {
-      const fromOthers = claimed.get(license.id)?.filter((claim) => !inFile.has(claim.license)) ?? [];
-      return claimFaults(license, fromOthers).map((fault) => ({ ...fault, path: ["licenses", index, ...fault.path] }));
+      const fromOthers = gainsOf.get(license.id)?.filter((claim) => !inFile.has(claim.license)) ?? [];
+      return inLicense(index, [...claimFaults(license, fromOthers), ...interimFaults(license, moves.get(license.id))]);
     }),
   );
   if (dryRun) return trials;
 
-  const results = await moveClients(api, licenses, claimed);
+  const results = new Map<string, Edited>();
+  for (const [id, body] of moves) results.set(id, await putWhole(api, id, body, { takeClients: true }));
   let done = 0;
   const finish = async ({ id, source }: License): Promise<void> => {
     results.set(id, joined(results.get(id), await putWhole(api, id, source)));
@@ -42,32 +46,51 @@ export async function applyCatalog(
   };
   await pMap(licenses, finish, { concurrency: LICENSES_AT_ONCE });
   // A move changes a license in several steps, some of them by another license's request. Its trial has the sum.
-  const givers = new Set([...claimed.values()].flat().map(({ license }) => license));
-  return trials.flatMap(({ id, changes, removedClients, claimed: gains }) => {
+  const givers = new Set([...gainsOf.values()].flat().map(({ license }) => license));
+  return trials.flatMap(({ id, changes, removedClients }) => {
     const result = results.get(id);
-    return result && (givers.has(id) || gains.length > 0) ? { ...result, changes, removedClients } : (result ?? []);
+    if (!result) return [];
+    return givers.has(id) || moves.has(id) ? { ...result, changes, removedClients } : result;
   });
 }
 
-/** Puts each license that takes clients from others. Until its own have been taken in turn, it keeps them. */
-async function moveClients(
+/**
+ * What to put for each license that takes clients from others, in order. One that also gives some up goes after their
+ * takers. In a swap it cannot, and keeps them until they are taken.
+ */
+async function planMoves(
   api: ApiClient,
   licenses: License[],
-  claimed: Map<string, Edited["claimed"]>,
-): Promise<Map<string, Edited>> {
-  const results = new Map<string, Edited>();
-  const waiting = new Set([...claimed.values()].flat());
-  for (const license of licenses) {
-    const { id } = license;
-    const gains = claimed.get(id) ?? [];
-    if (gains.length === 0) continue;
-    const leaving = new Set([...waiting].filter((claim) => claim.license === id).map(({ client }) => client));
-    const stored = leaving.size > 0 && compileLicense(await api.call("getLicense", { params: { id } }));
-    const body = stored ? keepingClients(license, stored, leaving) : license.source;
-    results.set(id, await putWhole(api, id, body, { takeClients: true }));
-    for (const claim of gains) waiting.delete(claim);
+  gainsOf: Map<string, Edited["claimed"]>,
+): Promise<Map<string, Fields>> {
+  const moves = new Map<string, Fields>();
+  const takers = licenses.filter(({ id }) => gainsOf.get(id)?.length);
+  const waiting = (): License[] => takers.filter(({ id }) => !moves.has(id));
+  for (let [first] = takers; first; [first] = waiting()) {
+    const claims = waiting().flatMap(({ id }) => gainsOf.get(id) ?? []);
+    const claimsOn = groupBy(claims, ({ license }) => license);
+    const ready = waiting().filter(({ id }) => !claimsOn.has(id));
+    for (const { id, source } of ready) moves.set(id, source);
+    if (ready.length > 0) continue;
+    const stored = compileLicense(await api.call("getLicense", { params: { id: first.id } }));
+    const leaving = new Set(claimsOn.get(first.id)?.map(({ client }) => client));
+    moves.set(first.id, keepingClients(first, stored, leaving));
   }
-  return results;
+  return moves;
+}
+
+/** With the clients that it keeps during a swap, a license may be past a limit. */
+function interimFaults({ source }: License, interim: Fields = source): Fault[] {
+  if (interim === source) return [];
+  const faults = [...licenseFaults(interim).map(describeFault), bodySizeFault(JSON.stringify(interim)) ?? []].flat();
+  return faults.map((fault) => ({
+    path: [],
+    message: `in a swap it has both its old and its new clients for a moment, and then: ${fault}. Move them one way at a time`,
+  }));
+}
+
+function inLicense(index: number, faults: Fault[]): Fault[] {
+  return faults.map((fault) => ({ ...fault, path: ["licenses", index, ...fault.path] }));
 }
 
 interface PutFlags {
@@ -92,7 +115,7 @@ async function askEach(licenses: License[], ask: (license: License) => Promise<E
   const askOne = (license: License, index: number): Promise<Edited | typeof pMapSkip> =>
     ask(license).catch((error) => {
       if (!(error instanceof ApiError && error.problem.faults?.length)) throw error;
-      for (const fault of error.problem.faults) faults.push({ ...fault, path: ["licenses", index, ...fault.path] });
+      faults.push(...inLicense(index, error.problem.faults));
       return pMapSkip;
     });
   const answers = await pMap(licenses, askOne, { concurrency: LICENSES_AT_ONCE });

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { BOUNDS } from "../../lib/base/bounds.ts";
 import { applyCatalog } from "../../lib/contract/apply.ts";
 import { compileLicense } from "../../lib/model/catalog/license.ts";
 import { putLicense } from "../../lib/service/catalog/edit.ts";
@@ -306,6 +307,64 @@ describe("a client", () => {
     await stack.request("PUT", "/v1/licenses/b?takeClients=true", edit.source, { "if-match": etag });
     expect(await sizes()).toEqual([0, 150]);
   });
+
+  /** PUTs `b` with all of `a`'s clients, and after the first step lets `meddle` in before a write of that kind of item. */
+  async function takeWhileMeddling(clients, kind, meddle) {
+    const other = await stackWith([{ ...owning("a", ...clients), quotas: [] }, owning("b")]);
+    const etag = (await other.request("GET", "/v1/licenses/b")).headers.get("etag");
+    let hasMoved = false;
+    let meddling: Promise<unknown> | undefined;
+    const meddleAfterMove = async ({ operation, body }, send) => {
+      if (hasMoved && operation === "TransactWriteItems" && body.includes(`${kind}#`)) meddling ??= meddle(other);
+      await meddling;
+      hasMoved ||= operation === "TransactWriteItems" && body.includes("client#");
+      return send();
+    };
+    const stack = await tapped([], "api", meddleAfterMove, { environment: { STAGE: other.STAGE } });
+    const take = async (tag) =>
+      (
+        await stack.request("PUT", "/v1/licenses/b?takeClients=true", owning("b", ...clients), { "if-match": tag })
+      ).json();
+    return { take, first: await take(etag) };
+  }
+
+  test("whose move is overtaken by an edit of its old license is not refused for the move's own first step", async () => {
+    const rename = async ({ api }) => {
+      const params = { id: "a" };
+      await api.call("putLicense", { params, body: { ...(await api.call("getLicense", { params })), name: "A" } });
+    };
+    const { take, first } = await takeWhileMeddling(many, "client", rename);
+    expect(first).toMatchObject({ complete: false });
+    expect(await take(first.etag)).toMatchObject({ complete: true, claimed: { length: 80 } });
+  });
+
+  test("that has moved is reported so, though its old license is deleted at once", async () => {
+    const remove = ({ api }) => api.call("deleteLicense", { params: { id: "a" } });
+    expect((await takeWhileMeddling(["x"], "blob", remove)).first).toMatchObject({ complete: true });
+  });
+
+  test("that waits for its turn in a swap keeps the rules of its consumer, which goes", async () => {
+    const forAll = { consumer: "*", limits: [{ max: { requests: 1 } }] };
+    const before = { ...owning("a", "x"), rules: [forAll, { consumer: "c", limits: [] }] };
+    const stack = await stackWith([before, owning("b", "y")]);
+    await stack.send(event({ client: "x" }));
+    await apply(stack.api, [acme({ id: "a", consumers: [{ id: "y" }], rules: [forAll] }), owning("b", "x")]);
+    expect((await stack.list("history", { id: "a" })).filter(({ type }) => type !== "catalog")).toEqual([]);
+  });
+
+  test.each([true, false])(
+    "whose swap would overfill a license stops a whole catalog (dry run: %s)",
+    async (dryRun) => {
+      const empty = range(BOUNDS.consumers - 1).map((n) => ({ id: `e${n}`, clients: [] }));
+      const full = (client) => acme({ id: "full", consumers: [...empty, { id: client }] });
+      const stack = await stackWith([full("x"), owning("b", "y", "z")]);
+      const licenses = [owning("a", "z"), full("y"), owning("b", "x")].map(compileLicense);
+      await expect(applyCatalog(stack.api, licenses, { dryRun })).rejects.toMatchObject({
+        faults: [{ path: ["licenses", 1], message: expect.stringContaining("limit of 5000 consumers") }],
+      });
+      expect(await stack.list("listLicenses")).toHaveLength(2);
+    },
+  );
 
   test("can be moved by two plain PUTs, the old license's first", async () => {
     const stack = await stackWith([owning("acme", "x")]);
