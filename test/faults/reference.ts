@@ -123,7 +123,7 @@ export class Reference {
   }
 
   /** Returns the totals that the event adds to, and what it adds to its day. */
-  count(event, arrivedAt: number, isReplay: boolean, now: number) {
+  count(event, arrivedAt: number, isReplay: boolean, now: number, position = 0) {
     this.counted.set(event.uuid, event);
     const use = this.place(event, arrivedAt);
     const { license, at } = use;
@@ -134,7 +134,7 @@ export class Reference {
 
     const amounts = Object.fromEntries(metersOf(license).map((meter) => [meter, measured(license, meter, event)]));
     const targets = this.targetsOf(use, (field) => event[field] ?? "");
-    const overtaken = this.arrive(license, targets, arrivedAt, now);
+    const overtaken = this.arrive(license, targets, arrivedAt, position, now);
     for (const target of targets) {
       const { scope, book, limit } = target;
       for (const [meter, amount] of Object.entries(amounts)) {
@@ -148,7 +148,7 @@ export class Reference {
   }
 
   /** Notes an arrival, and returns the targets that a later one has reached, or may have before the watch began. */
-  private arrive(license, targets, arrivedAt: number, now: number) {
+  private arrive(license, targets, arrivedAt: number, position: number, now: number) {
     const lastArrival = this.lastArrivals.get(license.id) ?? 0;
     this.lastArrivals.set(license.id, Math.max(lastArrival, arrivedAt));
     if (!metersOf(license).some((meter) => isStreak(license, meter))) return [];
@@ -161,8 +161,10 @@ export class Reference {
     const early = arrivedAt < watch.after ? open : [];
     const doubted = early.filter((target) => !cellsOfOwner(target).every((cell) => isWatched(cell, watch)));
     for (const target of early) if (!doubted.includes(target)) cellAt(target).emptyIn = watch;
-    for (const cell of open.map(cellAt)) cell.lastArrival = Math.max(cell.lastArrival, arrivedAt);
-    return open.filter((target) => doubted.includes(target) || cellAt(target).lastArrival > arrivedAt);
+    // No batch here has this many rows.
+    const arrival = arrivedAt + position / 2048;
+    for (const cell of open.map(cellAt)) cell.lastArrival = Math.max(cell.lastArrival, arrival);
+    return open.filter((target) => doubted.includes(target) || cellAt(target).lastArrival > arrival);
   }
 
   /** As `count`. `overdrawn` tells that it should have been refused. */

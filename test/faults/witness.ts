@@ -158,7 +158,7 @@ export class Witness {
     if (owners.length !== 1 || reference.counted.has(id)) return [];
     if (replay?.parked.has(id) && replay.edits === this.edits) this.checkOrder(id, arrival, owners[0], replay);
     const { targets, day, overdrawn } = use.uuid
-      ? reference.count(use, arrival.at, Boolean(replay), timeOf({ license: owners[0].id }))
+      ? reference.count(use, arrival.at, Boolean(replay), timeOf({ license: owners[0].id }), arrival.index)
       : reference.adjust(use);
     if (overdrawn) violations.push(`${id} took a quota's total below 0`);
     this.days.push(day);

@@ -22,6 +22,7 @@ describe("no wrong block", () => {
     const stack = await stackWith([]);
     const events = range(520).map((n) => event({ status: n % 2 ? 200 : 401 }));
     await stack.send(...events.slice(0, 300));
+    await stack.runTo(NOW + 1);
     await stack.send(...events.slice(300));
     const meters = { failures: { streak: { field: "status", in: [401] } } };
     await stack.put(acme({ meters, rules: [{ limits: [{ max: { failures: 2 } }] }] }));
@@ -45,6 +46,24 @@ describe("no wrong block", () => {
     await stack.put({ ...license, consumers: [{ id: "bot" }, { id: "new" }] });
     await stack.call("replay");
     expect(await stack.blocked()).toEqual(["consumer new", "token quiet"]);
+  });
+
+  test.each([
+    ["counted", "new bot new new", []],
+    ["counted", "bot new new new", ["license acme"]],
+    ["replayed earlier", "new late new new", []],
+    ["replayed earlier", "late new new new", ["license acme"]],
+  ])("replayed failures keep their order with a success that was %s, in the batch: %s", async (_, clients, blocked) => {
+    const meters = { failures: { streak: { field: "status", in: [401] } } };
+    const rules = [{ limits: [{ max: { failures: 3 } }] }, { consumer: "*", limits: [] }];
+    const listing = (...ids) => acme({ meters, rules, consumers: ids.map((id) => ({ id })) });
+    const stack = await stackWith([listing("bot")], { adapt: foldingOften() });
+    await stack.send(...clients.split(" ").map((client) => event({ client, status: client === "new" ? 401 : 200 })));
+    for (const license of [listing("bot", "late"), listing("bot", "late", "new")]) {
+      await stack.put(license);
+      await stack.call("replay");
+    }
+    expect(await stack.blocked()).toEqual(blocked);
   });
 
   test("an old row does not move a token back to a consumer that it has left", async () => {

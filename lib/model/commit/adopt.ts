@@ -2,8 +2,8 @@ import { followQuotas } from "../balance/succession.ts";
 import { decide } from "../blocks/decide.ts";
 import type { License } from "../catalog/license.ts";
 import { followKeys, followMeters } from "../catalog/lineage.ts";
-import { goesOnNoting } from "../usage/arrivals.ts";
 import { takeOverGaps } from "../usage/books.ts";
+import { goesOnNoting } from "../usage/streak-order.ts";
 import type { Draft } from "./draft.ts";
 
 /**

@@ -3,10 +3,10 @@ import type { GrantNote } from "../balance/grants.ts";
 import type { Wallet } from "../balance/wallet.ts";
 import { blockSchema, concernsTms } from "../blocks/block.ts";
 import { keyLineageSchema, meterLineageSchema } from "../catalog/lineage.ts";
-import { notingSchema } from "../usage/arrivals.ts";
 import { gapSchema, renameSchema, takeoverSchema } from "../usage/books.ts";
 import type { Cell, Home } from "../usage/journal.ts";
 import { type Scope, scopeSchema } from "../usage/scope.ts";
+import { notingSchema } from "../usage/streak-order.ts";
 import { authorSchema } from "./history.ts";
 
 /** The one item of a license that every commit rewrites, on condition of its version. */

@@ -6,11 +6,11 @@ import { place } from "../catalog/license.ts";
 import { type Measurement, measure } from "../catalog/meter.ts";
 import type { Limit } from "../catalog/rules.ts";
 import type { Draft, Marker } from "../commit/draft.ts";
-import { enterArrival } from "./arrivals.ts";
 import { writtenBook } from "./books.ts";
 import type { UsageEvent } from "./event.ts";
 import { enterMoment, keyedTargets, plainTargets, type Target } from "./moment.ts";
 import { type Scope, scopeKey } from "./scope.ts";
+import { enterArrival } from "./streak-order.ts";
 import { followToken } from "./token-consumer.ts";
 
 export interface CountingTerms {
@@ -49,7 +49,7 @@ function addEvent(draft: Draft, event: UsageEvent, { adds, streaks }: Measuremen
   const moment = enterMoment(draft, at, event.aToken);
   if (token !== undefined) followToken(draft, token, { consumer, at, arrivedAt });
   const books = [...moment.books.values()].map(writtenBook);
-  const arrival = streaks.length > 0 ? enterArrival(draft, scopes, moment, arrivedAt) : undefined;
+  const arrival = streaks.length > 0 ? enterArrival(draft, scopes, moment, event) : undefined;
   const amounts = arrival ? [...adds, ...arrival.note] : adds;
   tally.addUse({ consumer, token, nexus, groups, day: moment.day, books, amounts });
   const keyed = keyedTargets(draft, scopes, moment, event.fields);

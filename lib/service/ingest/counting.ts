@@ -55,8 +55,8 @@ export class Counting {
   private parse(rows: Row[], { time }: CountOptions): { row: Row; entry: Entry | Rejection }[] {
     const { field = this.time.field, zone = this.time.zone, required = false } = time ?? {};
     const read = eventReader({ field, zone, required });
-    return rows.map((row) => {
-      const event = read(row.bytes, row.arrivedAt);
+    return rows.map((row, index) => {
+      const event = read(row.bytes, row.arrivedAt, row.position ?? index);
       return { row, entry: isRejection(event) ? event : { event } };
     });
   }

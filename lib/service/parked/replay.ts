@@ -2,7 +2,7 @@ import pMap from "p-map";
 import type { Budget } from "../../base/clock.ts";
 import { splitRows } from "../../base/json.ts";
 import type { Replayed } from "../../contract/views.ts";
-import type { ParkReason } from "../../model/usage/event.ts";
+import { LAST_POSITION, type ParkReason } from "../../model/usage/event.ts";
 import type { Page } from "../../store/paging.ts";
 import { inArrivalOrder, type Parked, pageOfParked, parkedContent, unpark } from "../../store/parked/rows.ts";
 import type { Core } from "../core.ts";
@@ -78,6 +78,7 @@ async function rowsOf({ db }: Core, parked: Parked): Promise<Row[]> {
   return (parked.isBundle ? [...splitRows(content)] : [content]).map((bytes) => ({
     bytes,
     arrivedAt: parked.arrivedAt,
+    position: parked.position ?? LAST_POSITION,
     parkedAs: parked.isBundle ? undefined : parked.id,
   }));
 }

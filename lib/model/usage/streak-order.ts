@@ -2,7 +2,9 @@ import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { perId } from "../catalog/key.ts";
 import type { License } from "../catalog/license.ts";
+import { ANY } from "../catalog/schema.ts";
 import type { Draft } from "../commit/draft.ts";
+import { LAST_POSITION, type UsageEvent } from "./event.ts";
 import { type Amounts, EMPTY_SINCE, LAST_ARRIVAL } from "./journal.ts";
 import type { Moment, Target } from "./moment.ts";
 import { ownerKey, type Scope } from "./scope.ts";
@@ -17,7 +19,7 @@ import { ownerKey, type Scope } from "./scope.ts";
 export const notingSchema = z.object({ since: z.number(), after: z.number(), last: z.number() });
 type Noting = z.output<typeof notingSchema>;
 
-export interface Arrival {
+interface StreakOrder {
   /** To go with the event's amounts into each of its cells. */
   note: Amounts;
   /** Whether an event that arrived later may have been counted there. */
@@ -25,8 +27,9 @@ export interface Arrival {
 }
 
 /** For an event that is about to be added to `scopes`, in a license that has a streak. */
-export function enterArrival(draft: Draft, scopes: Scope[], moment: Moment, arrivedAt: number): Arrival {
+export function enterArrival(draft: Draft, scopes: Scope[], moment: Moment, event: UsageEvent): StreakOrder {
   const { head, tally } = draft;
+  const { arrivedAt } = event;
   const latest = head.arrivedAt;
   const noting = head.noting?.last === latest ? head.noting : { since: head.version, after: latest, last: latest };
   head.noting = { ...noting, last: Math.max(latest, arrivedAt) };
@@ -35,12 +38,17 @@ export function enterArrival(draft: Draft, scopes: Scope[], moment: Moment, arri
   const owners = scopes.filter(({ nexus, group }) => nexus === undefined && group === undefined);
   const inDoubt = arrivedAt < noting.after ? owners.filter((owner) => !vouchFor(draft, owner, moment, noting)) : [];
   const doubted = new Set(inDoubt.map(ownerKey));
-  const time = BigInt(Math.trunc(arrivedAt));
+  const time = exactArrival(event);
   return {
     note: [[LAST_ARRIVAL, time]],
     isOvertakenAt: ({ scope, books }) =>
-      arrivedAt < latest && (doubted.has(ownerKey(scope)) || time < tally.used(scope, books, LAST_ARRIVAL)),
+      arrivedAt <= latest && (doubted.has(ownerKey(scope)) || time < tally.used(scope, books, LAST_ARRIVAL)),
   };
+}
+
+/** The rows of a batch arrive in one millisecond, so their positions divide it. */
+function exactArrival({ arrivedAt, position }: UsageEvent): bigint {
+  return BigInt(Math.trunc(arrivedAt)) * BigInt(LAST_POSITION + 1) + BigInt(Math.min(position, LAST_POSITION));
 }
 
 /** Whether all of an owner's events have been noted. Its empty cells are marked, so that this holds for its next too. */
@@ -59,7 +67,7 @@ function vouchFor({ tally }: Draft, owner: Scope, moment: Moment, noting: Noting
 /** False if the edit ends the noting, or may open cells that have missed their scopes' earlier events. */
 export function goesOnNoting(before: License, after: License): boolean {
   const isKept = (consumer: string | undefined): boolean =>
-    consumer === undefined || consumer === "*" || (before.consumers.has(consumer) && after.consumers.has(consumer));
+    consumer === undefined || consumer === ANY || (before.consumers.has(consumer) && after.consumers.has(consumer));
   const keysByRule = ({ rules }: License): Map<string, Set<string>> => {
     const kept = [...rules].filter(([, { selector }]) => isKept(selector.consumer));
     return new Map(
