@@ -13,8 +13,8 @@ export function blocksOf(share: number): string {
 
 export function bar(used: string, limit: string): string {
   if (Number(limit) === 0) return "";
-  const share = Number(used) / Number(limit);
-  return `${blocksOf(share).padEnd(BAR_WIDTH, "░")} ${String(percentOf(share)).padStart(3)}%`;
+  const percent = percentOf(used, limit);
+  return `${blocksOf(percent / 100).padEnd(BAR_WIDTH, "░")} ${String(percent).padStart(3)}%`;
 }
 
 export const LIMIT_COLUMNS = ["Limit", "Used>", "Max>", "", "Resets", "Rule"];

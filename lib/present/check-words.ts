@@ -4,7 +4,7 @@ import { moment } from "./words.ts";
 
 // The answer to "why am I blocked?", in words.
 
-export interface VerdictLine {
+interface VerdictLine {
   text: string;
   tone: "good" | "warning" | "bad";
 }

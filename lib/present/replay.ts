@@ -3,7 +3,7 @@ import type { Replayed } from "../contract/views.ts";
 import type { ParkReason } from "../model/usage/event.ts";
 import { counted } from "./words.ts";
 
-export type ReplayTotals = Omit<Replayed, "next">;
+type ReplayTotals = Omit<Replayed, "next">;
 
 /** With neither, every parked row. */
 export interface ReplayChoice {

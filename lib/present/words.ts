@@ -1,3 +1,4 @@
+import Big from "big.js";
 import type { LimitUse } from "../contract/views.ts";
 import { type Block, describeInterval } from "../model/blocks/block.ts";
 import { describeSelector } from "../model/catalog/rules.ts";
@@ -22,9 +23,11 @@ export function moment(time: string | null): string {
   return time === null ? "-" : time.replace("T", " ").replace(/\.\d+Z$/, "Z");
 }
 
-/** Rounded down, so that 100% means reached. */
-export function percentOf(share: number): number {
-  return Math.floor(share * 100 + 1e-9);
+/** Rounded down exactly, so that 100% means reached. A limit of 0 is full. */
+export function percentOf(used: string, limit: string): number {
+  if (limit === "0") return 100;
+  const hundredfold = new Big(used).times(100);
+  return hundredfold.minus(hundredfold.mod(limit)).div(limit).toNumber();
 }
 
 export function scopeInLicense(scope: Scope): string {

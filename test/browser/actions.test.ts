@@ -109,8 +109,9 @@ describe.skipIf(lacksChromium)("the console's actions", () => {
 
     await button(page, "Revoke ..").click();
     await shows(await confirmTwice(page, "Revoke"), "Revoked .. at");
-    await button(page, "Done").click();
     await shows(table(page, "Grants"), "Revoked");
+    await button(page, "Done").click();
+    await expect.poll(() => page.evaluate(() => document.activeElement.tagName)).toBe("MAIN");
     expect(await historyOf(id)).toEqual(["grant-revoked", "grant"]);
   });
 
@@ -120,6 +121,8 @@ describe.skipIf(lacksChromium)("the console's actions", () => {
     await dev.count({ client: "blocked", tokenId: token });
     const page = await dev.open("/license", { id, top: "token" });
     await button(page, `Block token ${token}`).click();
+    await page.getByLabel("Note").fill("  ");
+    expect(await page.getByLabel("Note").evaluate((input) => input.checkValidity())).toBe(false);
     await page.getByLabel("Note").fill(NOTE);
     await page.getByLabel("Until").fill("2099-01-01T09:00");
     await shows(await confirmTwice(page, "Block"), `is blocked by an administrator (${NOTE})`);
@@ -151,6 +154,25 @@ describe.skipIf(lacksChromium)("the console's actions", () => {
     await button(page, "Unblock").click();
     await shows(page.getByRole("dialog"), "Removed, but another block stands");
     await shows(table(page, "Blocks"), /per quota .* UTC A grant, or more quota\s*$/);
+    await button(page, "Done").click();
+    await link(page, "History").click();
+    await shows(table(page, "History"), "Lift manual block removed under a longer one");
+  });
+
+  test("a gauge says 100% only once the limit is reached", async () => {
+    const id = await newLicense("nearly", { quotas: [{ ...CENTURY, aToken: 1e14 }] });
+    await dev.count({ client: "nearly", aToken: "99999999999999.999" });
+    await shows((await dev.open("/license", { id })).getByRole("main"), "99,999,999,999,999.999 99%");
+  });
+
+  test("a license that is deleted while it is open offers no more actions", async () => {
+    const id = await newLicense("deleted", { quotas: [] });
+    const page = await dev.open("/license", { id });
+    await shows(page.getByRole("main"), "No active quota");
+    expect(await dev.run(["delete", id, "--yes"])).toMatchObject({ code: 0 });
+    await button(page, "Refresh").click();
+    await shows(page.getByRole("alert"), "It may have been deleted");
+    expect(await button(page, "Grant…").count()).toBe(0);
   });
 
   test("quota unblock keeps its note too", async () => {

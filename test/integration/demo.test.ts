@@ -91,6 +91,8 @@ test.for([
       expect(verdict(blocks.map(candidate), license.now), call.uuid).toMatchObject({ allowed: true });
       license.send(call);
     }
+    license.goTo(time);
+    expect(license.blockOn() !== null, customer.id).toBe(/^(harrowgate|junipeak|larkstone|mossvale)/.test(customer.id));
     return calls.length;
   });
   expect(new Set(counts).size).toBeGreaterThan(counts.length - 3);

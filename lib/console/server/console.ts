@@ -32,7 +32,7 @@ const STRICT_HEADERS = secureHeaders({
   xFrameOptions: "DENY",
 });
 
-export interface RunningConsole {
+interface RunningConsole {
   /** With the secret of this run. */
   address: string;
   stop(): void;

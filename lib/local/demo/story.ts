@@ -3,7 +3,7 @@ import type { Stack } from "../stack.ts";
 import { MILLION } from "./plans.ts";
 
 /** Something that an administrator or a gateway did, besides the usual traffic. */
-export interface Episode {
+interface Episode {
   /** Undefined for the very start. */
   daysAgo?: number;
   play(stack: Pick<Stack, "api" | "ingest">, at: number): Promise<unknown>;

@@ -50,6 +50,12 @@ export function Dialog({ title, isBusy = false, children }: DialogProps): VNode 
   useLayoutEffect(() => dialog.current?.showModal(), []);
   const close = (): void => dialog.current?.close();
 
+  const onClose = (): void => {
+    show(undefined);
+    // The browser gives the focus back to the button that opened it, unless the action has removed that.
+    if (!document.activeElement?.closest("main")) document.querySelector("main")?.focus({ preventScroll: true });
+  };
+
   // Back and Forward lead away from what it is about.
   useEffect(() => {
     if (isBusy) return undefined;
@@ -61,7 +67,7 @@ export function Dialog({ title, isBusy = false, children }: DialogProps): VNode 
     <dialog
       ref={dialog}
       aria-label={title}
-      onClose={() => show(undefined)}
+      onClose={onClose}
       // A browser lets a page refuse only the first Escape, and not every browser knows `closedby`.
       closedby={isBusy ? "none" : "closerequest"}
       onCancel={(event) => isBusy && event.preventDefault()}

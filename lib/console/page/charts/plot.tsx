@@ -3,6 +3,7 @@ import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
 
 const HEIGHT = 220;
+const [AXIS_GAP, DIGIT_WIDTH] = [20, 7];
 const DARK = matchMedia("(prefers-color-scheme: dark)");
 const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 const STEP_OF_KEY = new Map([
@@ -93,7 +94,8 @@ function optionsFor(
     ticks: { show: false },
   };
   const yAxis: uPlot.Axis = {
-    size: 48,
+    size: (_, labels: string[] | null) =>
+      AXIS_GAP + DIGIT_WIDTH * Math.max(4, ...(labels ?? []).map(({ length }) => length)),
     space: 36,
     grid: { stroke: colour("line"), width: 1 },
     values: (_, splits) => splits.map((split) => COMPACT.format(split)),

@@ -1,6 +1,6 @@
 import { QueryClient, useQuery } from "@tanstack/preact-query";
 import type { ApiClient } from "../../../contract/client.ts";
-import { openApi } from "./api.ts";
+import { codeOf, openApi } from "./api.ts";
 
 const FRESH_MS = 15_000;
 const KEPT_MS = 60_000;
@@ -49,5 +49,7 @@ export function useReading<T>(key: unknown[], read: Read<T>, everyMs?: number): 
     // Whoever comes back to a failure may just have renewed their credentials.
     refetchOnWindowFocus: ({ state }) => state.status === "error",
   });
-  return { progress: data ?? undefined, error };
+  // An earlier answer outlasts a failure, but not what it was about.
+  const isGone = codeOf(error) === "not-found";
+  return { progress: isGone ? undefined : (data ?? undefined), error };
 }

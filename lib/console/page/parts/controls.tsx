@@ -95,6 +95,8 @@ export function Field({ label, hint, isId = false, onValue, type, ...input }: Fi
     id,
     autocomplete: "off",
     spellcheck: false,
+    // A note of spaces says nothing.
+    pattern: input.required && !isId ? String.raw`.*\S.*` : undefined,
     "aria-describedby": hint ? `${id}-hint` : undefined,
   };
   return (

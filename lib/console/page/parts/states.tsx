@@ -35,7 +35,7 @@ const ADVICE = new Map<string | undefined, Advice>(
       title: "The API is out of reach",
       remedy: "Check the network and the API's address, and try again.",
     },
-    "not-found": { title: "Not found", remedy: "Check the id, whose letter case matters." },
+    "not-found": { title: "Not found", remedy: "Check the id, whose letter case matters. It may have been deleted." },
     "unknown-client": { title: "No such client", remedy: "Check the id. The catalog lists each consumer's clients." },
     "grant-conflict": {
       title: "That id is taken",

@@ -19,7 +19,12 @@ export function Nothing(): VNode {
 }
 
 export function Amount({ value }: { value: string | null | undefined }): VNode {
-  return value === null || value === undefined ? <Nothing /> : <span class="amount">{amount(value)}</span>;
+  if (value === null || value === undefined) return <Nothing />;
+  // One that is too long for its line breaks between groups of digits.
+  const groups = amount(value).split(/(?<=[,.])/);
+  return (
+    <span class="amount">{groups.flatMap((group, index) => (index === 0 ? group : [<wbr key={index} />, group]))}</span>
+  );
 }
 
 /** The zone that times are shown in. */
@@ -78,13 +83,13 @@ export function Bar({ share, tone = "plain" }: { share: number; tone?: Tone }): 
 
 const NEARLY_FULL_PERCENT = 80;
 
-/** For drawing and ordering. A limit of 0 is full. */
+/** For ordering. A limit of 0 is full. */
 export function fullness(used: string, limit: string): number {
   return limit === "0" ? 1 : Number(used) / Number(limit);
 }
 
 export function Gauge({ used, limit }: { used: string; limit: string }): VNode {
-  const percent = percentOf(fullness(used, limit));
+  const percent = percentOf(used, limit);
   const tone = percent >= 100 ? "bad" : percent >= NEARLY_FULL_PERCENT ? "warning" : "plain";
   return (
     <span class="gauge">

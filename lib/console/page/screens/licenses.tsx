@@ -44,6 +44,7 @@ const FILTERS: Filter[] = [
 const COLUMNS: Column<OverviewRow>[] = [
   {
     title: "License",
+    kind: "prose",
     cell: (row) => (
       <>
         <LicenseLink id={row.license} name={row.name} />

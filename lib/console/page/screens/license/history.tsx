@@ -29,7 +29,7 @@ const KINDS: Record<HistoryEntry["type"], [string, Tone]> = {
 
 const COLUMNS: Column<HistoryEntry>[] = [
   timeColumn("When", ({ at }) => at),
-  { title: "Kind", cell: ({ type }) => <Badge tone={KINDS[type][1]}>{KINDS[type][0]}</Badge> },
+  { title: "Kind", cell: (entry) => <Kind entry={entry} /> },
   {
     title: "What",
     kind: "prose",
@@ -57,6 +57,12 @@ const COLUMNS: Column<HistoryEntry>[] = [
     ),
   },
 ];
+
+function Kind({ entry }: { entry: HistoryEntry }): VNode {
+  const isUnblock = "outranked" in entry && entry.outranked === "removed";
+  const [word, tone] = KINDS[isUnblock ? "block-lifted" : entry.type];
+  return <Badge tone={tone}>{word}</Badge>;
+}
 
 function Lines({ lines }: { lines: string[] }): VNode {
   return (
