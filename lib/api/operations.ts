@@ -30,7 +30,7 @@ import { readOutlook } from "../service/reports/outlook.ts";
 import { readOverview } from "../service/reports/overview.ts";
 import { readStatus } from "../service/reports/status.ts";
 import { readUsage } from "../service/reports/usage.ts";
-import { release } from "../service/reservations/end.ts";
+import { release } from "../service/reservations/release.ts";
 import { reserve } from "../service/reservations/reserve.ts";
 import { setPaused } from "../store/delivery/outbox.ts";
 import { readToken } from "../store/delivery/tokens.ts";

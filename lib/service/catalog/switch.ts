@@ -5,9 +5,10 @@ import type { License } from "../../model/catalog/license.ts";
 import { adoptCatalog } from "../../model/commit/adopt.ts";
 import type { Draft } from "../../model/commit/draft.ts";
 import type { Head } from "../../model/commit/state.ts";
+import { Superseded } from "../../store/license/catalogs.ts";
 import { claimAction } from "../../store/license/clients.ts";
-import { readHeadWhere } from "../../store/license/heads.ts";
-import type { Transaction } from "../../store/license/ledger.ts";
+import { commitJointly } from "../../store/license/joint-commit.ts";
+import type { Transaction } from "../../store/license/transaction.ts";
 import type { Core } from "../core.ts";
 
 export interface Switch {
@@ -35,8 +36,6 @@ interface Prepared {
   replaced: Head["catalog"];
 }
 
-class Superseded extends Error {}
-
 export function etagOf({ source }: License): string {
   return digest(JSON.stringify(source), 32);
 }
@@ -56,12 +55,11 @@ export async function switchTo(
   let isSwitched = true;
   try {
     const { draft } = theirs
-      ? await core.ledger.transactWith(ours.transaction, theirs.transaction, claims)
+      ? await commitJointly(core, ours.transaction, theirs.transaction, claims)
       : await core.ledger.transact(ours.transaction);
     onCommit(draft);
   } catch (error) {
     if (!(error instanceof Superseded)) throw error;
-    // Finding our own blob there means that our commit went through and only its reply was lost.
     isSwitched = await isInForce(core, ours);
   }
   await discardUnused(core, ours, isSwitched);
@@ -88,9 +86,8 @@ async function prepare(core: Core, { license, previous, head, notes }: Switch, b
   return { transaction, catalog, replaced: head.catalog };
 }
 
-async function isInForce({ db }: Core, { transaction, catalog }: Prepared): Promise<boolean> {
-  const isOurs = (head: Head): boolean => head.catalog?.blob === catalog.blob;
-  return isOurs((await readHeadWhere(db, transaction.license, isOurs)).head);
+function isInForce({ catalogs }: Core, { transaction, catalog }: Prepared): Promise<boolean> {
+  return catalogs.isInForce(transaction.license, catalog);
 }
 
 async function discardUnused({ catalogs }: Core, { catalog, replaced }: Prepared, isSwitched: boolean): Promise<void> {

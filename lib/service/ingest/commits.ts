@@ -9,12 +9,13 @@ import { type CountingTerms, countEvents } from "../../model/usage/count.ts";
 import { TransientFault } from "../../store/faults.ts";
 import { UnknownLicense } from "../../store/license/catalogs.ts";
 import { fold } from "../../store/license/folds.ts";
-import { AlreadyCounted, type Committed } from "../../store/license/ledger.ts";
+import { AlreadyCounted } from "../../store/license/ledger.ts";
 import { USUAL_PIECES } from "../../store/license/sizing.ts";
+import type { Committed } from "../../store/license/transaction.ts";
 import type { Core } from "../core.ts";
 import { reviewMovedTokens } from "../enforce/reviews.ts";
 import { unlessUnreadable } from "../failures.ts";
-import { Endings } from "../reservations/end.ts";
+import { Endings } from "../reservations/endings.ts";
 import { findCounted } from "./dedupe.ts";
 import { conclude, type Entry, fail, undecided } from "./entries.ts";
 

@@ -3,10 +3,10 @@ import type { Head } from "../../model/commit/state.ts";
 import { announceRemains, markDeleted, remainsOf } from "../../model/leaving/remains.ts";
 import { TransientFault } from "../../store/faults.ts";
 import { endJob, readJob } from "../../store/leaving/jobs.ts";
-import { readHeadWhere } from "../../store/license/heads.ts";
+import { Superseded } from "../../store/license/catalogs.ts";
 import type { Core } from "../core.ts";
 
-interface Switch {
+interface NewRemains {
   license: string;
   clients: string[];
   /** The switch is made only from this revision. */
@@ -16,12 +16,10 @@ interface Switch {
   deletes: boolean;
 }
 
-class Superseded extends Error {}
-
 /** Makes a license's catalog the remains that block these clients. False if someone else changed it first. */
 export async function switchToRemains(
   core: Core,
-  { license, clients, replaces, by, deletes }: Switch,
+  { license, clients, replaces, by, deletes }: NewRemains,
 ): Promise<boolean> {
   const remains = remainsOf(license, clients);
   const catalog = await core.catalogs.save(remains, "deleted");
@@ -39,9 +37,7 @@ export async function switchToRemains(
   } catch (error) {
     if (!(error instanceof Superseded)) throw error;
   }
-  // Ours may be there even so, if only the reply to our commit was lost.
-  const isOurs = (head: Head): boolean => head.catalog?.blob === catalog.blob;
-  const switched = isOurs((await readHeadWhere(core.db, license, isOurs)).head);
+  const switched = await core.catalogs.isInForce(license, catalog);
   await core.catalogs.discard(switched ? replaces : catalog);
   return switched;
 }

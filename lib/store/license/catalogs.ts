@@ -20,6 +20,9 @@ export type LicenseReader = (id: string, version: number) => Promise<License>;
 
 export class UnknownLicense extends Refusal {}
 
+/** Thrown from a commit that was to replace a revision which is no longer in force. */
+export class Superseded extends Error {}
+
 export function unknownLicense(id: string): Refusal {
   return new UnknownLicense("not-found", `There is no license ${id}.`);
 }
@@ -81,6 +84,12 @@ export class Catalogs {
     const ref = await putBlob(this.db, Buffer.from(JSON.stringify(license.source)));
     this.compiled.set(ref.blob, license);
     return { ...ref, etag };
+  }
+
+  /** It may be after a commit that seemed to fail, if only the reply was lost. */
+  async isInForce(id: string, { blob }: BlobRef): Promise<boolean> {
+    const namesIt = (head: Head): boolean => head.catalog?.blob === blob;
+    return namesIt((await readHeadWhere(this.db, id, namesIt)).head);
   }
 
   /** For a revision that was replaced, or never came into force. */

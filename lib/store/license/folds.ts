@@ -13,8 +13,9 @@ import { additionAction, type Counter, parseCounter, sharedCells } from "./count
 import { layoutOf } from "./heads.ts";
 import { homeAction, storedHomeSchema } from "./homes.ts";
 import { deleteFoldedPages, type FoldStep } from "./journal.ts";
-import type { Committed, Ledger } from "./ledger.ts";
+import type { Ledger } from "./ledger.ts";
 import { writeUnlessStopped } from "./stops.ts";
+import type { Committed } from "./transaction.ts";
 import { readUnfoldedPages } from "./unfolded.ts";
 
 const OWNERS_AT_ONCE = 5000;

@@ -1,56 +1,19 @@
 import assert from "node:assert";
 import { randomUUID } from "node:crypto";
-import { LRUCache } from "lru-cache";
 import type { License } from "../../model/catalog/license.ts";
 import { Draft } from "../../model/commit/draft.ts";
-import type { Author } from "../../model/commit/history.ts";
-import { type Head, WHOLE_LICENSE } from "../../model/commit/state.ts";
 import type { Action } from "../dynamo/actions.ts";
 import type { Database } from "../dynamo/database.ts";
 import type { Refused } from "../dynamo/writer.ts";
 import { Outdated, TransientFault } from "../faults.ts";
 import { type Catalogs, type Current, unknownLicense } from "./catalogs.ts";
-import { type Commit, planCommit } from "./commit.ts";
-import { readHead, type StoredHead } from "./heads.ts";
-import { type FoldStep, isFull, type JournalBounds } from "./journal.ts";
+import { readHead } from "./heads.ts";
+import type { JournalBounds } from "./journal.ts";
 import { type KeyPage, type KeyQuery, pageOfKeys } from "./key-pages.ts";
-import { fewerPieces, nextPieces } from "./sizing.ts";
 import { Snapshot } from "./snapshot.ts";
+import { SnapshotCache } from "./snapshot-cache.ts";
+import { type Committed, planTransaction, type Transaction } from "./transaction.ts";
 import { awaitTurn, giveUpTurn, OneAtATime } from "./turns.ts";
-
-export interface Transaction<T> {
-  license: string;
-  author: Author;
-  /**
-   * Does the first `count` pieces of its work on the draft. It runs against missing data, and again once that has been
-   * loaded, so it must have no other effect.
-   */
-  change(draft: Draft, count: number): T;
-  /** Asks what the next commits will need. It runs only if this one has to read totals anyway. */
-  readAhead?(draft: Draft, count: number): void;
-  /** How many pieces to try. `count` is lowered until they fit one transaction. */
-  pieces?: number;
-  /** Skips the first read and leaves it to the fence to check the cache. For a writer that is usually the only one. */
-  fromCache?: boolean | undefined;
-  /** Decides by the license's remains if it has been deleted. */
-  evenIfDeleted?: boolean | undefined;
-  /** Decides by this catalog instead of the stored one, which need not exist or be readable. */
-  catalog?: License;
-  foldStep?: FoldStep;
-  /** The earliest time to decide as of, if the clock is not past it. */
-  notBefore?: (head: Head) => number;
-}
-
-export interface Committed<T> {
-  result: T;
-  draft: Draft;
-  /** How many pieces it did, and how many the next commit of such work should try. */
-  count: number;
-  nextCount: number;
-  stored: StoredHead;
-  /** Its writer should fold the journal. */
-  isJournalFull: boolean;
-}
 
 /** A license's state at one version, for reading. */
 export interface View {
@@ -62,43 +25,22 @@ export interface View {
 /** A marker in the commit exists already. Nothing was written. */
 export class AlreadyCounted extends Error {}
 
-/** The first of two licenses that commit together has lost a race. Nothing was written. */
-class FirstRefused extends Error {
-  constructor(readonly refused: Refused) {
-    super();
-  }
-}
-
-type Write = (actions: Action[]) => Promise<Refused>;
+export type Write = (actions: Action[]) => Promise<Refused>;
 
 const MOST_RACES = 20;
-/** Cells, counters and blocks, of some 400 bytes each. */
-const CACHED_CELLS = 1_000_000;
-/** A journal is folded this soon if its license has been pushed out of the cache, and so is read at every commit. */
-const PAGES_WHEN_CROWDED = 4;
-/** Less than a table restore takes, after which a journal may go on from before the lines that we hold. */
-const CACHE_IDLE_MS = 5 * 60_000;
-const UPGRADE: Author = { by: "sweep", why: "upgrade" };
 
 /** The one way to change a license: load, decide, and commit on condition of its version. */
 export class Ledger {
-  private readonly snapshots: LRUCache<string, Snapshot>;
-  private readonly crowdedOut = new Set<string>();
+  private readonly snapshots: SnapshotCache;
   private readonly writers = new OneAtATime();
 
   constructor(
     private readonly db: Database,
     private readonly catalogs: Catalogs,
-    private readonly journalBounds: JournalBounds,
+    journalBounds: JournalBounds,
     private readonly onCommit: (draft: Draft) => void,
   ) {
-    this.snapshots = new LRUCache({
-      maxSize: journalBounds.cachedCells ?? CACHED_CELLS,
-      ttl: CACHE_IDLE_MS,
-      ttlResolution: 0,
-      perf: { now: () => db.clock.now() },
-      dispose: (_, id, reason) => void (reason === "evict" && this.crowdedOut.add(id)),
-    });
+    this.snapshots = new SnapshotCache(db.clock, journalBounds);
   }
 
   /** Reads the license's current state, by its own catalog or a proposed one. `read` runs again if a fold overtakes it. */
@@ -124,14 +66,13 @@ export class Ledger {
   /** As `inspect`, for a frequent reader that has just read the head: only what has changed since last time is read. */
   follow<T>(id: string, current: Current, question: (draft: Draft) => T): Promise<T> {
     return this.writers.run(id, async () => {
-      const cached = this.snapshots.get(id);
       // It must not stay in the cache half read.
-      this.snapshots.delete(id);
+      const cached = this.snapshots.take(id);
       const isAhead = cached !== undefined && cached.head.version > current.head.version;
       const snapshot = isAhead ? cached : this.snapshotOf(id, current, cached);
       try {
         const answer = await ask(snapshot, this.db.clock.now(), question);
-        this.keep(snapshot);
+        this.snapshots.keep(snapshot);
         return answer;
       } catch (error) {
         if (error instanceof Outdated) return this.inspect(id, question);
@@ -144,29 +85,6 @@ export class Ledger {
     return this.writers.run(transaction.license, () => this.commit(transaction, write));
   }
 
-  /** Commits to two licenses, behind both fences, and writes `alongside`: all or nothing. Each must change something. */
-  async transactWith<T>(own: Transaction<T>, other: Transaction<T>, alongside: Action[]): Promise<Committed<T>> {
-    // Always in one order, so that two such commits do not wait for each other.
-    const [first, second] = own.license < other.license ? [own, other] : [other, own];
-    let ofSecond: Committed<T> | undefined;
-    const ofFirst = await this.transact(first, async (firsts) => {
-      const writeAll: Write = async (seconds) => {
-        const refused = await this.db.write([...firsts, ...seconds, ...alongside]);
-        if (refused.some((action) => firsts.includes(action))) throw new FirstRefused(refused);
-        return refused;
-      };
-      try {
-        ofSecond = await this.transact(second, writeAll);
-        return [];
-      } catch (error) {
-        if (error instanceof FirstRefused) return error.refused;
-        throw error;
-      }
-    });
-    assert(ofSecond, "the first license had something to write");
-    return first === own ? ofFirst : ofSecond;
-  }
-
   /** The catalog as this process last saw it, or as it is now. */
   async license(id: string, fresh: boolean): Promise<License | undefined> {
     const cached = this.snapshots.get(id);
@@ -174,7 +92,7 @@ export class Ledger {
     const current = await this.catalogs.current(id);
     if (current.license && !current.turn && !this.writers.isBusy(id)) {
       const known = this.snapshots.get(id);
-      if (!known || known.head.version < current.head.version) this.keep(this.snapshotOf(id, current, known));
+      if (!known || known.head.version < current.head.version) this.snapshots.keep(this.snapshotOf(id, current, known));
     }
     return current.license;
   }
@@ -186,9 +104,8 @@ export class Ledger {
       // The wallet goes with the journal, and need not be readable.
       return transaction.foldStep === "drop" ? { ...current, head: { ...current.head, wallet: undefined } } : current;
     };
-    let snapshot = this.snapshots.get(id);
     // Until we know how this commit ended, the cache may be behind the table.
-    this.snapshots.delete(id);
+    let snapshot = this.snapshots.take(id);
     let turn: string | undefined;
     try {
       for (let race = 0; race < MOST_RACES; race++) {
@@ -196,7 +113,7 @@ export class Ledger {
         if (!snapshot || !isTrusted) {
           snapshot = this.snapshotOf(id, await awaitTurn(this.db, id, turn, read), snapshot);
         }
-        const plan = await this.fit(snapshot, transaction);
+        const plan = await planTransaction(snapshot, transaction, this.db.clock, this.snapshots.boundsFor(id));
         if (!plan) {
           snapshot = undefined;
           continue;
@@ -205,20 +122,20 @@ export class Ledger {
         if (commit.actions.length === 0) {
           // With no write there is no fence, and nothing has checked the cache.
           if (isTrusted) continue;
-          if (!catalog) this.keep(snapshot);
+          if (!catalog) this.snapshots.keep(snapshot);
           return committed;
         }
         const refused = await write(commit.actions);
         if (refused.length === 0) {
           turn = undefined;
           if (!commit.draft.isEmpty) this.onCommit(commit.draft);
-          if (transaction.foldStep) this.crowdedOut.delete(id);
+          if (transaction.foldStep) this.snapshots.noteFold(id);
           snapshot.advance(commit);
-          this.keep(snapshot);
+          this.snapshots.keep(snapshot);
           return committed;
         }
         if (refused.some((action) => commit.markers.includes(action))) {
-          this.keep(snapshot);
+          this.snapshots.keep(snapshot);
           throw new AlreadyCounted();
         }
         assert(refused.includes(commit.fence), "only the fence and the markers have conditions of their own");
@@ -229,46 +146,6 @@ export class Ledger {
     } finally {
       if (turn) await giveUpTurn(this.db, id, turn);
     }
-  }
-
-  /** Decides as many pieces as fit one transaction. Undefined if a fold has overtaken the snapshot. */
-  private async fit<T>(
-    snapshot: Snapshot,
-    transaction: Transaction<T>,
-  ): Promise<{ commit: Commit; committed: Committed<T> } | undefined> {
-    const bounds = this.crowdedOut.has(transaction.license)
-      ? { ...this.journalBounds, pages: PAGES_WHEN_CROWDED }
-      : this.journalBounds;
-    try {
-      for (let count = transaction.pieces ?? 1; ; ) {
-        const { draft, result } = await snapshot.resolve(() => this.draftOf(snapshot, transaction, count));
-        const commit = planCommit(snapshot.stored, draft, transaction.foldStep, bounds);
-        const fewer = fewerPieces(count, commit.actions);
-        if (fewer !== undefined) {
-          count = fewer;
-          continue;
-        }
-        const isJournalFull = isFull(commit.next.journal, bounds);
-        const nextCount = nextPieces(count, commit.actions);
-        return { commit, committed: { result, draft, count, nextCount, stored: commit.next, isJournalFull } };
-      }
-    } catch (error) {
-      if (error instanceof Outdated) return undefined;
-      throw error;
-    }
-  }
-
-  private draftOf<T>(snapshot: Snapshot, transaction: Transaction<T>, count: number): { draft: Draft; result: T } {
-    const now = Math.max(this.db.clock.now(), transaction.notBefore?.(snapshot.head) ?? 0);
-    const draft = new Draft(snapshot, snapshot.license, now, transaction.author);
-    const result = transaction.change(draft, count);
-    if (snapshot.totals.isMissingAny) transaction.readAhead?.(draft, count);
-    if (draft.isEmpty) return { draft, result };
-    if (snapshot.stored.needsReview && draft.reviews.get(WHOLE_LICENSE)?.asOf !== draft.now)
-      draft.startLicenseReview({ author: UPGRADE });
-    // Loads what the commit's line in the log will show.
-    draft.totals({ license: transaction.license });
-    return { draft, result };
   }
 
   private async current(id: string, catalog: License | undefined, evenIfDeleted = false): Promise<Current> {
@@ -282,16 +159,6 @@ export class Ledger {
     if (!earlier || earlier.head.version > stored.head.version) return new Snapshot(this.db, stored, license);
     earlier.catchUp(stored, license);
     return earlier;
-  }
-
-  private keep(snapshot: Snapshot): void {
-    const { id, rules, consumerOfClient } = snapshot.license;
-    // A snapshot keeps its catalog alive, so that weighs too.
-    const size = snapshot.size + rules.size + consumerOfClient.size;
-    this.snapshots.delete(id);
-    if (size > this.snapshots.maxSize) this.crowdedOut.add(id);
-    // A writer that trusts the cache would count into a deleted license.
-    if (!snapshot.head.deleted) this.snapshots.set(id, snapshot, { size });
   }
 }
 

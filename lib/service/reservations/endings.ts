@@ -1,28 +1,21 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import pMap from "p-map";
 import { entryOf } from "../../base/collections.ts";
-import { messageOf, Refusal } from "../../base/refusal.ts";
+import { messageOf } from "../../base/refusal.ts";
 import type { Draft } from "../../model/commit/draft.ts";
-import { type FinishedCall, Pairing } from "../../model/reservations/ending.ts";
 import { expectsReservations, keysDigest } from "../../model/reservations/lifetime.ts";
+import { type FinishedCall, Pairing } from "../../model/reservations/pairing.ts";
 import type { UsageEvent } from "../../model/usage/event.ts";
-import { giveBack, WRITES_AT_ONCE } from "../../store/reservations/holdings.ts";
+import { WRITES_AT_ONCE } from "../../store/reservations/holdings.ts";
 import {
   callerOf,
   deleteReservation,
-  isReservationId,
   isReservationOf,
   reservationsOf,
   type StoredReservation,
 } from "../../store/reservations/records.ts";
 import type { Core } from "../core.ts";
-
-/** Says whether the reservation still stood. */
-export async function release(core: Core, id: string): Promise<boolean> {
-  if (!isReservationId(id)) throw new Refusal("not-found", "That is not the id of a reservation.");
-  const reservation = await deleteReservation(core.db, id);
-  return (await giveBackLive(core, reservation ? [reservation] : [])) > 0;
-}
+import { giveBackLive } from "./release.ts";
 
 const CALLERS_AT_ONCE = 200;
 /** How many expired ones a look reads past, and how many of those it deletes. The table's TTL takes days. */
@@ -37,13 +30,14 @@ export class Endings {
   private named: string[] = [];
   /** The events that gave none. */
   private byCaller = new Map<string, FinishedCall[]>();
-  private counted = 0;
+  /** The version of the license that counted the last of them. */
+  private countedIn = 0;
 
   constructor(private readonly core: Core) {}
 
   add({ license, head, now }: Draft, entries: { event: UsageEvent }[]): void {
     if (!expectsReservations(head, now)) return;
-    this.counted = head.version;
+    this.countedIn = head.version;
     for (const { event } of entries) {
       const { reservationId } = event.fields;
       if (isReservationOf(license.id, reservationId)) {
@@ -67,7 +61,7 @@ export class Endings {
     await pMap(byCaller, ([caller, calls]) => deleteFor(core, caller, calls, deletions).catch(note), {
       concurrency: CALLERS_AT_ONCE,
     });
-    await giveBackLive(core, deletions.deleted, this.counted).catch(note);
+    await giveBackLive(core, deletions.deleted, this.countedIn).catch(note);
     const [fault] = deletions.faults;
     if (fault) core.log.warn("Some reservations will run to their time", { cause: messageOf(fault) });
   }
@@ -119,16 +113,4 @@ async function pairUp(
     if (pairing.isComplete || expired.length === EXPIRED.passed) break;
   }
   return { pairs: pairing.finish(), expired: expired.slice(0, EXPIRED.cleared) };
-}
-
-/** Returns how many had not expired. The others hold nothing any longer. */
-async function giveBackLive(core: Core, deleted: StoredReservation[], counted?: number): Promise<number> {
-  const live = deleted.filter(({ expiresAt }) => expiresAt > core.clock.now());
-  await giveBack(
-    core.db,
-    live.flatMap(({ holds }) => holds),
-    counted,
-  );
-  core.metric("ReservationsEnded", live.length);
-  return live.length;
 }
