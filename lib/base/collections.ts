@@ -14,6 +14,30 @@ export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K,
   return groups;
 }
 
+/** One item for each key: the last, in the place of the first. */
+export function distinctBy<T>(items: readonly T[], keyOf: (item: T) => unknown): T[] {
+  return [...new Map(items.map((item) => [keyOf(item), item])).values()];
+}
+
+/** Reads no further than it must. */
+export async function firstItems<T>(items: AsyncIterable<T>, most: number): Promise<T[]> {
+  const found: T[] = [];
+  for await (const item of items) if (found.push(item) === most) break;
+  return found;
+}
+
+/** A binary search for how many items pass a test, where all that do come first. */
+export function countLeading<T>(sorted: T[], passes: (item: T) => boolean): number {
+  let [low, high] = [0, sorted.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    const item = sorted[middle];
+    if (item !== undefined && passes(item)) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
 /** Adds a name to a set, and says whether it was there before. */
 export function isRepeat<T>(seen: Set<T>, name: T | undefined): boolean {
   return name !== undefined && seen.size === seen.add(name).size;

@@ -1,7 +1,7 @@
 import { SECOND_MS } from "./time.ts";
 
 /** The AWS SDK retries an error of this name. */
-export class TimeoutError extends Error {
+class TimeoutError extends Error {
   override readonly name = "TimeoutError";
 }
 

@@ -6,11 +6,11 @@ export const START = Date.parse("2027-01-05T22:50:00Z");
 export const LICENSES = ["one", "two"];
 /** The same ids turn up in both licenses. TMS does not know `ghost`, and has revoked `revoked`. */
 export const TOKENS = ["t1", "t2", "t3", "ghost", "revoked"];
-export const NEXUSES = ["big", "small", "n".repeat(250)];
+const NEXUSES = ["big", "small", "n".repeat(250)];
 const MINUTE = 60_000;
 
 export const iso = (ms: number) => new Date(ms).toISOString();
-export const clientsOf = (id: string) => [`${id}-a`, `${id}-b`, `${id}-c`, "roaming"];
+const clientsOf = (id: string) => [`${id}-a`, `${id}-b`, `${id}-c`, "roaming"];
 
 const ERRORS = [
   { count: { field: "status", atLeast: 400 } },

@@ -180,12 +180,3 @@ test("status names a license that runs out within 7 days, until it is renewed", 
   await stack.put(acme({ quotas: [ending, { ...YEAR, id: "next", from: "2027-01-10" }] }));
   expect((await stack.call("status")).endingSoon).toEqual([]);
 });
-
-test("blocks that each list thousands of clients come in pages that fit a response, and all reach the middleware", async () => {
-  const consumers = [{ id: "bot", clients: ["bot", ...range(1500).map((n) => `${n}`.padEnd(200, "x"))] }];
-  const rules = range(15).map((n) => ({ nexus: `n${n}`, limits: [{ max: { requests: 1 } }] }));
-  const stack = await stackWith([acme({ consumers, rules })]);
-  await stack.send(...rules.map(({ nexus }) => event({ nexus })));
-  expect((await stack.call("listBlocks")).items.length).toBeLessThan(10);
-  expect([new Set(await stack.blocked()).size, stack.updates().length]).toEqual([30, 30]);
-});

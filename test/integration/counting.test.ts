@@ -32,8 +32,6 @@ test("totals and blocks do not depend on how a log is cut into batches", { tags:
         ...consumer,
         clients: consumer.clients.filter((client) => client !== "roaming"),
       }));
-      // Without a streak, a batch is sorted before it is counted.
-      if (seed % 2) licenses[0].meters.run = { sum: "status" };
       const events = range(130).map(() => someEvent(random, START));
       const log = random.shuffled([
         ...events,

@@ -1,6 +1,4 @@
-import { readFileSync } from "node:fs";
 import { Logger } from "@aws-lambda-powertools/logger";
-import { PutItemCommand } from "@aws-sdk/client-dynamodb";
 import { describe, expect, test } from "vitest";
 import { fetchSnapshot, Gate } from "../../lib/gate/gate.ts";
 import { apiHandler } from "../../lib/handlers/api.ts";
@@ -14,6 +12,7 @@ import { acme, event, messages, NOW, perToken, YEAR } from "../support/samples.t
 import { stackWith } from "../support/stack.ts";
 import { storedItems } from "../support/tables.ts";
 import { intercept } from "../support/wire.ts";
+import { openDump } from "./dumps.ts";
 
 const [MINUTE, HOUR] = [60_000, 3_600_000];
 const [ADA, BOB] = ["ada@example.com", "bob@example.com"];
@@ -78,16 +77,6 @@ const reasonFor = async (stack, call) => (await stack.call("check", { body: call
 const contentOf = async (stack, id) =>
   Buffer.from((await stack.call("showParked", { params: { id, reveal: true } })).content, "base64");
 const pause = (stack, paused) => stack.call("setDelivery", { params: { receiver: "middleware" }, body: { paused } });
-
-async function format1(options) {
-  const stack = await stackWith([], options);
-  const client = localClient(endpoint);
-  for (const line of readFileSync("test/fixtures/format-1.jsonl", "utf8").trim().split("\n")) {
-    const { table, item } = JSON.parse(line, (key, value) => (key === "B" ? Buffer.from(value, "base64") : value));
-    await client.send(new PutItemCommand({ TableName: `quota-${stack.STAGE}-${table}`, Item: item }));
-  }
-  return stack;
-}
 
 describe("erase", () => {
   test("nothing keeps the value, its limits start again in a warm function, and nobody else is touched", async () => {
@@ -246,7 +235,7 @@ describe("erase", () => {
   });
 
   test("format 1's counters are found after their limit has left the catalog", async () => {
-    const stack = await format1();
+    const stack = await openDump(1);
     await stack.put(acme());
     expect(await erase(stack, "u")).toMatchObject({ complete: true, counters: 1 });
     expect(await kinds(stack)).not.toContain("keys");
@@ -408,7 +397,7 @@ describe("delete", () => {
   });
 
   test("a license of format 1 goes whole, with the quota and windows that have left its catalog", async () => {
-    const stack = await format1();
+    const stack = await openDump(1);
     await stack.put(ended({ quotas: [], rules: [] }));
     await remove(stack);
     await expectOnlyRemains(stack, [...LEFT, "parked", "arrivals", "queues"].sort());

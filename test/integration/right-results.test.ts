@@ -1,5 +1,6 @@
 import { PutItemCommand } from "@aws-sdk/client-dynamodb";
 import { describe, expect, test } from "vitest";
+import { DAY_MS, iso } from "../../lib/base/time.ts";
 import { localClient } from "../../lib/local/dynamodb-local.ts";
 import { endpoint } from "../support/dynamo.ts";
 import { range } from "../support/random.ts";
@@ -8,8 +9,6 @@ import { foldingOften, stackWith } from "../support/stack.ts";
 
 // Cases in which a plausible shortcut gives a wrong block or free usage, from end to end.
 
-const DAY = 86_400_000;
-const iso = (ms) => new Date(ms).toISOString();
 const perUser = (max, limit = {}) => ({ limits: [{ per: { field: "user" }, max, ...limit }] });
 const refusal = (call) =>
   call.then(
@@ -69,10 +68,10 @@ describe("no wrong block", () => {
   test("an old row does not move a token back to a consumer that it has left", async () => {
     const rules = [{ consumer: "trial", ...perToken({ aToken: 100 }) }];
     const stack = await stackWith([acme({ consumers: [{ id: "trial" }, { id: "paid" }], rules })], {
-      at: NOW + 30 * DAY,
+      at: NOW + 30 * DAY_MS,
     });
     await stack.send(event({ client: "paid", tokenId: "t", aToken: 500 }));
-    const old = event({ client: "trial", tokenId: "t", timestamp: iso(NOW + 10 * DAY) });
+    const old = event({ client: "trial", tokenId: "t", timestamp: iso(NOW + 10 * DAY_MS) });
     expect(await stack.call("ingest", { body: { rows: [JSON.stringify(old)] } })).toMatchObject({ counted: 1 });
     expect([await stack.blocked(), stack.tmsCalls()]).toEqual([[], []]);
   });
@@ -158,14 +157,14 @@ describe("no free usage", () => {
   test.each([0.9, 3])(
     "an event stamped %d days ahead is not counted again after DEDUPE_DAYS is raised",
     async (days) => {
-      const before = await stackWith([acme()], { environment: { DEDUPE_DAYS: "10" }, at: NOW - 0.8 * DAY });
+      const before = await stackWith([acme()], { environment: { DEDUPE_DAYS: "10" }, at: NOW - 0.8 * DAY_MS });
       await before.send(event());
       await before.runTo(NOW);
-      const ahead = event({ timestamp: iso(NOW + days * DAY) });
+      const ahead = event({ timestamp: iso(NOW + days * DAY_MS) });
       await before.send(ahead);
       const after = await stackWith([], {
         environment: { STAGE: before.STAGE, DEDUPE_DAYS: "400" },
-        at: NOW + 20 * DAY,
+        at: NOW + 20 * DAY_MS,
       });
       const at = { table: "ledger", pk: `event#${ahead.uuid}`, sk: "-" };
       // As DynamoDB's TTL would.

@@ -1,5 +1,4 @@
-import { randomUUID } from "node:crypto";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { GetItemCommand, PutItemCommand, ScanCommand } from "@aws-sdk/client-dynamodb";
 import { expect, test } from "vitest";
 import { digest } from "../../lib/base/digest.ts";
@@ -10,11 +9,11 @@ import { endpoint } from "../support/dynamo.ts";
 import { acme, event, jsonLines, messages, NOW, perToken, YEAR } from "../support/samples.ts";
 import { foldingOften, stackWith } from "../support/stack.ts";
 import { intercept } from "../support/wire.ts";
+import { dumpOf, openDump, readDump } from "./dumps.ts";
 
 // A dump is written once, by the release that brings in its format. Every later release must open all of them.
 
 const FORMAT = 3;
-const dumpOf = (format) => `test/fixtures/format-${format}.jsonl`;
 const client = localClient(endpoint);
 const counted = event({
   uuid: "e",
@@ -100,12 +99,6 @@ async function writeDump() {
   );
 }
 
-const readDump = (format) =>
-  readFileSync(dumpOf(format), "utf8")
-    .trim()
-    .split("\n")
-    .map((line) => JSON.parse(line, (key, value) => (key === "B" ? Buffer.from(value, "base64") : value)));
-
 test("the dump of the current format holds every kind of item, each with its format", async () => {
   if (!existsSync(dumpOf(FORMAT)) && !process.env.CI) await writeDump();
   const items = readDump(FORMAT).map(({ item }) => item);
@@ -113,15 +106,8 @@ test("the dump of the current format holds every kind of item, each with its for
   expect(items.map(({ f }) => Number(f.N))).toEqual(items.map(({ pk }) => formatOf(pk.S)));
 });
 
-async function open(format, options = {}) {
-  const stack = await stackWith([], { environment: { STAGE: randomUUID() }, ...options });
-  for (const { table, item } of readDump(format))
-    await client.send(new PutItemCommand({ TableName: `quota-${stack.STAGE}-${table}`, Item: item }));
-  return stack;
-}
-
 test.each([1, 2, 3])("format %i opens whole, and carries on where it left off", async (format) => {
-  const stack = await open(format);
+  const stack = await openDump(format);
   expect(await stack.list("listLicenses")).toEqual(format === 1 ? [license] : [license, heir]);
   const blocked = async () => (await stack.blocked()).filter((scope) => scope !== "license gone");
   expect(await stack.totals()).toMatchObject({
@@ -154,7 +140,7 @@ test.each([1, 2, 3])("format %i opens whole, and carries on where it left off", 
 });
 
 test("format 2's grants, groups and deleted licenses open too", async () => {
-  const stack = await open(2);
+  const stack = await openDump(2);
   expect(await stack.list("listGrants", { id: "heir" })).toMatchObject([{ id: "g", spent: "2", note: "n" }]);
   expect((await stack.totals({ id: "heir" }))["license heir on group all"]).toBe("5 in 1");
   expect(await stack.call("check", { body: { client: "older" } })).toMatchObject({
@@ -163,7 +149,7 @@ test("format 2's grants, groups and deleted licenses open too", async () => {
 });
 
 test("format 3's reservation is still held, until its event", async () => {
-  const stack = await open(3);
+  const stack = await openDump(3);
   const left = async () => (await stack.call("reserve", { body: { client: "bot", user: "v", aToken: 1 } })).remaining;
   expect(await left()).toMatchObject([{ meter: "requests", remaining: "7" }]);
   await stack.send(event({ user: "v" }), event({ user: "v" }));
@@ -173,7 +159,7 @@ test("format 3's reservation is still held, until its event", async () => {
 const january = { from: "2027-01-01", until: "2027-02-01", by: "day" };
 
 test("format 1's counters take folds, and its reports say from when they are complete", async () => {
-  const stack = await open(1, { adapt: foldingOften() });
+  const stack = await openDump(1, { adapt: foldingOften() });
   expect(await stack.call("report", { params: january })).toMatchObject({
     items: [],
     incomplete: [{ license: "acme", completeFrom: "2027-01-06" }],
@@ -194,7 +180,7 @@ test("format 1's counters take folds, and its reports say from when they are com
 });
 
 test("format 1's tokens keep their consumers, and its block of the all-zero token is lifted", async () => {
-  const stack = await open(1);
+  const stack = await openDump(1);
   const scope = { license: "acme", token: "00000000-0000-0000-0000-000000000000" };
   const { standing } = await stack.db.get(keys.blockRecord({ ...scope, token: "t" }));
   const zero = { ...JSON.parse(standing), scope };
@@ -247,13 +233,13 @@ test("a commit keeps what a later release has added to the head", async () => {
 });
 
 test("an update does not restamp an item that it has not read", async () => {
-  const stack = await open(1);
+  const stack = await openDump(1);
   await stack.db.write([{ at: keys.head("acme"), edit: { add: { version: 1 } } }]);
   expect([(await stack.db.get(keys.head("acme"))).f, (await stack.totals())["license acme"]]).toEqual([1, "10 in 1"]);
 });
 
 test("a head that release 0.1.0 stamps as its own is still one that it cannot read, and loses nothing", async () => {
-  const stack = await open(1);
+  const stack = await openDump(1);
   await stack.send(event());
   await stack.send(event());
   const { table, pk, sk } = keys.head("acme");

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { ONE } from "../../lib/base/amount.ts";
 import { place } from "../../lib/model/catalog/license.ts";
-import { claimsOf, fullLimit, heldEstimate } from "../../lib/model/reservations/admission.ts";
+import { demandsOf, fullLimit, heldEstimate } from "../../lib/model/reservations/admission.ts";
 import { expiryOf } from "../../lib/model/reservations/lifetime.ts";
 import { bindingLimits } from "../../lib/model/reservations/limits.ts";
 import { Pairing } from "../../lib/model/reservations/pairing.ts";
@@ -59,7 +59,7 @@ test("of a scope's intervals the tightest is claimed, and a call is refused only
   memory.send({ tokenId: "t", aToken: 70, timestamp: "2027-01-02" });
   const binding = limitsOf(memory);
   expect(heldEstimate(binding, 500n * ONE)).toBe(40n * ONE);
-  expect(claimsOf(binding, () => 5n * ONE, ONE)).toMatchObject([{ limit: { interval: "quota" }, room: 25n * ONE }]);
+  expect(demandsOf(binding, () => 5n * ONE, ONE)).toMatchObject([{ limit: { interval: "quota" }, room: 25n * ONE }]);
   expect(fullLimit(binding, () => 30n * ONE - 1n)).toBeUndefined();
   expect(fullLimit(binding, () => 30n * ONE)).toMatchObject({ interval: "quota" });
 });

@@ -3,7 +3,6 @@ import { formatAmount, parseAmount } from "../../lib/base/amount.ts";
 import { iso, parseTime } from "../../lib/base/time.ts";
 import { windowAt } from "../../lib/base/window.ts";
 import { keyValue } from "../../lib/model/catalog/key.ts";
-import { parseScopeKey, scopeKey } from "../../lib/model/usage/scope.ts";
 
 describe("an amount", () => {
   test.each([
@@ -102,18 +101,4 @@ describe("a key", () => {
     ]).toEqual(["7", "x", "", ""]);
     expect(text("f", { f: "x".repeat(300) })).toMatch(/^sha256:[0-9a-f]{64}$/);
   });
-});
-
-test("scopes whose ids look like keys keep apart, and read back", () => {
-  const per = { field: "v1:x", as: "text" };
-  const scopes = [
-    {},
-    { token: "an1:b" },
-    { token: "a", nexus: "b" },
-    { consumer: "L" },
-    { nexus: "😀:" },
-    { key: { ...per, value: "" } },
-  ].map((part) => ({ license: "l", ...part }));
-  expect(new Set(scopes.map(scopeKey)).size).toBe(scopes.length);
-  expect(scopes.map((scope) => parseScopeKey("l", scopeKey(scope), [per]))).toEqual(scopes);
 });

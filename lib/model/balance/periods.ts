@@ -73,7 +73,7 @@ export function periodAt(license: License, at: number): Period | undefined {
 }
 
 /** The period that holds `at`, or else the first after it. */
-export function periodFrom(license: License, at: number): Period | undefined {
+function periodFrom(license: License, at: number): Period | undefined {
   const quota = license.quotas.find(({ until }) => until > at);
   return quota && scheduleOf(license, quota).at(Math.max(at, quota.from));
 }

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { formatAmount } from "../../base/amount.ts";
 import { idText, isFields } from "../../base/fields.ts";
-import { type Fault, Refusal } from "../../base/refusal.ts";
+import type { Refusal } from "../../base/refusal.ts";
+import { invalidLicense } from "../catalog/fault-list.ts";
 import type { License, Quota } from "../catalog/license.ts";
 import { Draft } from "../commit/draft.ts";
 import { ownBookNames, quotaBooks, renewingBooks } from "../usage/books.ts";
@@ -89,11 +90,7 @@ function withUsage(draft: Draft, periods: Period[]): Period[] {
 }
 
 function refusalOf(license: License, quota: Quota, message: string): Refusal {
-  return faultAt(["quotas", positionOfQuota(license, quota.id)], message);
-}
-
-function faultAt(path: Fault["path"], message: string): Refusal {
-  return new Refusal("invalid-catalog", "The license has faults, and nothing was changed.", [{ path, message }]);
+  return invalidLicense([{ path: ["quotas", positionOfQuota(license, quota.id)], message }]);
 }
 
 function positionOfQuota({ source }: License, id: string): number {
@@ -133,17 +130,18 @@ function handOver(draft: Draft, previous: License, old: Quota, removed: Period[]
   const dropped: Period[] = [];
   for (const period of withUsage(draft, removed)) {
     const heir = heirOf(draft.license, period);
-    if (!heir) dropped.push(period);
-    if (heir && heir.id !== period.id) notes.push(takeOver(draft, period.id, heir.id));
-    if (heir) keepOverrun(draft, heir, period.until);
+    if (!heir) {
+      dropped.push(period);
+      continue;
+    }
+    if (heir.id !== period.id) notes.push(takeOver(draft, period.id, heir.id));
+    keepOverrun(draft, heir, period.until);
   }
   if (dropped.length > 0 && draft.wallet.grants.length > 0) refuseIfGrantsPaid(draft, previous, dropped);
   const [first, ...others] = dropped;
   if (!first || !old.every) return notes;
-  return [
-    ...notes,
-    `the usage of ${first.id}${others.length > 0 ? ` and ${others.length} more of its periods` : ""} leaves the balances`,
-  ];
+  const more = others.length > 0 ? ` and ${others.length} more of its periods` : "";
+  return [...notes, `the usage of ${first.id}${more} leaves the balances`];
 }
 
 /** Balances are derived, so a grant would get back what it has paid for a period that leaves them. */
@@ -153,7 +151,7 @@ function refuseIfGrantsPaid({ state, now, author }: Draft, previous: License, dr
   const paid = balances.find(({ period, fromGrants }) => starts.has(period.from) && fromGrants > 0n);
   if (!paid) return;
   const message = `grants have paid ${formatAmount(paid.fromGrants)} aToken for ${paid.period.id}, which would be free again if it were removed. Keep it, and end its quota with an \`until\` after its start`;
-  throw faultAt(["quotas"], message);
+  throw invalidLicense([{ path: ["quotas"], message }]);
 }
 
 function takeOver(draft: Draft, removed: string, heir: string): string {

@@ -1,5 +1,5 @@
 import type { Amount } from "../../base/amount.ts";
-import { compareUtf8 } from "../../base/collections.ts";
+import { compareUtf8, countLeading } from "../../base/collections.ts";
 import type { Quota } from "../catalog/license.ts";
 import type { Period } from "./periods.ts";
 
@@ -46,7 +46,7 @@ export interface Checkpoint {
 }
 
 /** A period's end was moved back past cuts, and the usage that it had counted by then is still its own. */
-export interface Overrun {
+interface Overrun {
   book: string;
   lastCut: number;
 }
@@ -107,15 +107,6 @@ export function cutsOf({ grants }: Wallet): number[] {
 /** The cuts that are after `after`, up to and including `last`. */
 export function cutsBetween(wallet: Wallet, after: number, last: number): number[] {
   const cuts = cutsOf(wallet);
-  return cuts.slice(countUpTo(cuts, after), countUpTo(cuts, last));
-}
-
-function countUpTo(ascending: number[], last: number): number {
-  let [low, high] = [0, ascending.length];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if ((ascending[middle] ?? NEVER) <= last) low = middle + 1;
-    else high = middle;
-  }
-  return low;
+  const countUpTo = (moment: number): number => countLeading(cuts, (cut) => cut <= moment);
+  return cuts.slice(countUpTo(after), countUpTo(last));
 }

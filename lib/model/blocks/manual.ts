@@ -63,7 +63,7 @@ function keepInHistory(draft: Draft, scope: Scope, outranked: "set" | "removed",
 }
 
 function blockAfter(draft: Draft, scope: Scope): Block | null {
-  const record = draft.blockChanges.get(scopeKey(scope))?.after ?? draft.state.blockRecord(scope);
+  const record = draft.recordAfter(scope);
   return record?.block ? withClients(record.block, draft.license) : null;
 }
 

@@ -1,5 +1,5 @@
 import { BOUNDS } from "../../base/bounds.ts";
-import type { Fault } from "../../base/refusal.ts";
+import { type Fault, Refusal } from "../../base/refusal.ts";
 
 const LONGEST_KEY = 100;
 const LONGEST_MESSAGE = 1000;
@@ -20,4 +20,8 @@ export function listFaults<T extends Fault>(faults: Iterable<T>): T[] {
     listed.push({ ...fault, path, message: shortened(fault.message, LONGEST_MESSAGE) });
   }
   return listed;
+}
+
+export function invalidLicense(faults: Fault[]): Refusal {
+  return new Refusal("invalid-catalog", "The license has faults, and nothing was changed.", faults);
 }

@@ -14,7 +14,7 @@ import { pastLimit, sizeFault } from "./sizes.ts";
 // In files a license names its plan, which may be in another file. In the API and the store it holds a copy.
 
 /** A path within the file of that index. */
-export interface Place {
+interface Place {
   file: number;
   path: Fault["path"];
 }

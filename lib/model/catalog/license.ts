@@ -1,5 +1,6 @@
 import assert from "node:assert";
 import { BOUNDS } from "../../base/bounds.ts";
+import { distinctBy } from "../../base/collections.ts";
 import { digest } from "../../base/digest.ts";
 import type { Fields } from "../../base/fields.ts";
 import { iso, parseDate } from "../../base/time.ts";
@@ -87,6 +88,7 @@ export function compileLicense(source: Fields): License {
   const rulesBySelector: Rules = new Map(written.map((rule) => [selectorKey(rule.selector), rule]));
   const rules = [...rulesBySelector.values()];
   const limits = rules.flatMap((rule) => rule.limits);
+  const pers = limits.flatMap(({ per }) => per ?? []);
   return {
     id: parsed.id,
     name: parsed.name,
@@ -117,7 +119,7 @@ export function compileLicense(source: Fields): License {
     denied: rules.filter((rule) => rule.deny).map((rule) => rule.selector),
     consumersWithRules: new Set(rules.map((rule) => rule.selector.consumer)),
     intervals: [...new Set(limits.map((limit) => limit.interval))].filter((interval) => interval !== "quota"),
-    pers: [...new Map(limits.flatMap(({ per }) => (per ? [[perId(per), per]] : []))).values()],
+    pers: distinctBy(pers, perId),
   };
 }
 

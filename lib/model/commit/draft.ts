@@ -105,6 +105,11 @@ export class Draft {
     this.listing = { announceClients, uncoveredAt: uncovered(this.license).find((gap) => gap.from > this.now)?.from };
   }
 
+  /** A scope's record as this commit leaves it. */
+  recordAfter(scope: Scope): BlockRecord | undefined {
+    return this.blockChanges.get(scopeKey(scope))?.after ?? this.state.blockRecord(scope);
+  }
+
   /** Sends what stands on a scope again, under this commit's version. */
   resend(scope: Scope): void {
     const before = this.state.blockRecord(scope);

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { type Block, blockSchema, intervalName } from "../blocks/block.ts";
 import { scopeSchema } from "../usage/scope.ts";
 
-export const warningSchema = z.object({
+const warningSchema = z.object({
   id: z.string(),
   scope: scopeSchema,
   meter: z.string(),

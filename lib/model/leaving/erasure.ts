@@ -80,10 +80,9 @@ export class Erasure {
       return;
     }
     decide(draft, scope, { manual: null });
-    const key = scopeKey(scope);
     // Events that have come since the counters went may call for a block already.
-    if ((draft.blockChanges.get(key)?.after ?? before).block) return;
-    draft.blockChanges.set(key, { before, after: { scope: before.scope, block: null, isLast: true } });
+    if (draft.recordAfter(scope)?.block) return;
+    draft.blockChanges.set(scopeKey(scope), { before, after: { scope: before.scope, block: null, isLast: true } });
   }
 
   private keyUnder(per: Per): string {

@@ -1,3 +1,4 @@
+import { distinctBy } from "../../base/collections.ts";
 import { type ClockInterval, windowAt } from "../../base/window.ts";
 import type { License } from "../catalog/license.ts";
 import { intervalSchema } from "../catalog/schema.ts";
@@ -29,7 +30,7 @@ export function formerBooks(past: Past): Book[] {
   ];
   const books: Book[] = [...names.map((name) => ({ name })), ...formerWindows(past)];
   const withKeys = books.flatMap((book) => [book, { ...book, name: keysBook(book.name) }]);
-  return [...new Map(withKeys.map((book) => [book.name, book])).values()];
+  return distinctBy(withKeys, ({ name }) => name);
 }
 
 function formerWindows({ license, head, changes, since }: Past): Book[] {

@@ -9,7 +9,7 @@ import { type BindingLimit, RESERVED_METERS, type ReservedMeter } from "./limits
 export type ReservedOf = (scope: Scope, meter: ReservedMeter) => Amount;
 
 /** What a reservation is to hold of one scope's meter. */
-export interface Claim {
+export interface Demand {
   /** The tightest of that scope and meter. */
   limit: BindingLimit;
   amount: Amount;
@@ -42,18 +42,18 @@ export function fullLimit(limits: BindingLimit[], reservedOf: ReservedOf): Bindi
  * One for each scope and meter, however many intervals limit it. The one that fits the fewest such calls comes first,
  * so that a flood loses there and never shows on a roomier scope, which others may share.
  */
-export function claimsOf(limits: BindingLimit[], reservedOf: ReservedOf, aToken: Amount): Claim[] {
+export function demandsOf(limits: BindingLimit[], reservedOf: ReservedOf, aToken: Amount): Demand[] {
   const alike = groupBy(limits, ({ scope, meter }) => `${meter} ${scopeKey(scope)}`);
-  const claims = [...alike.values()].map((ofOneMeter): Claim => {
+  const demands = [...alike.values()].map((ofOneMeter): Demand => {
     const limit = tightest(ofOneMeter, reservedOf);
     return { limit, amount: limit.meter === "aToken" ? aToken : ONE, room: roomIn(limit, reservedOf) };
   });
-  return claims.sort(
+  return demands.sort(
     (a, b) => callsThatFit(a) - callsThatFit(b) || narrowness(b.limit.scope) - narrowness(a.limit.scope),
   );
 }
 
-function callsThatFit({ room, amount }: Claim): number {
+function callsThatFit({ room, amount }: Demand): number {
   return amount === 0n ? Number.MAX_VALUE : Number((room + amount - 1n) / amount);
 }
 

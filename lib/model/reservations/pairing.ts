@@ -1,4 +1,4 @@
-import { groupBy } from "../../base/collections.ts";
+import { countLeading, groupBy } from "../../base/collections.ts";
 import { SECOND_MS } from "../../base/time.ts";
 import type { Reservation } from "./lifetime.ts";
 
@@ -50,7 +50,8 @@ export class Pairing<R extends Reservation> {
 
   /** Takes the earliest of `calls` that can end it, since a later event has more to choose from. */
   private pair(reservation: R, calls: FinishedCall[]): boolean {
-    const [call] = calls.splice(firstFrom(calls, reservation.madeAt - CLOCK_SLACK_MS), 1);
+    const tooEarly = countLeading(calls, ({ at }) => at < reservation.madeAt - CLOCK_SLACK_MS);
+    const [call] = calls.splice(tooEarly, 1);
     if (call) this.pairs.set(reservation, call);
     return call !== undefined;
   }
@@ -58,15 +59,4 @@ export class Pairing<R extends Reservation> {
 
 function earliestFirst(calls: FinishedCall[]): FinishedCall[] {
   return calls.toSorted((a, b) => a.at - b.at);
-}
-
-/** A binary search for the first call at or after a time. With none, it gives their number. */
-function firstFrom(calls: FinishedCall[], time: number): number {
-  let [low, high] = [0, calls.length];
-  while (low < high) {
-    const middle = Math.floor((low + high) / 2);
-    if ((calls[middle]?.at ?? time) < time) low = middle + 1;
-    else high = middle;
-  }
-  return low;
 }

@@ -1,4 +1,5 @@
 import { type Amount, formatAmount } from "../../base/amount.ts";
+import { distinctBy } from "../../base/collections.ts";
 import { digest } from "../../base/digest.ts";
 import type { Fields } from "../../base/fields.ts";
 import { Refusal } from "../../base/refusal.ts";
@@ -27,7 +28,7 @@ export interface Adjustment extends Call {
 }
 
 /** A window that held less than was taken off it. */
-export interface Stop {
+export interface StoppedWindow {
   scope: Scope;
   meter: string;
   interval: Interval;
@@ -51,7 +52,7 @@ function adjustmentFingerprint(adjustment: Adjustment): string {
 }
 
 /** Adds signed amounts to the scopes that it names, and raises and lifts their blocks to match. */
-export function applyAdjustment(draft: Draft, adjustment: Adjustment): Stop[] {
+export function applyAdjustment(draft: Draft, adjustment: Adjustment): StoppedWindow[] {
   const { license, tally } = draft;
   const { aToken, meters = {}, fields = {}, timestamp = draft.now, ...described } = adjustment;
   const amounts: Amounts = [["aToken", aToken], ...Object.entries(meters)];
@@ -63,6 +64,7 @@ export function applyAdjustment(draft: Draft, adjustment: Adjustment): Stop[] {
   if (token !== undefined && !tally.home(token)) tally.setHome(token, { consumer, at: 0, arrivedAt: 0 });
 
   const keyed = keyedTargets(draft, scopes, moment, fields, (per) => Object.hasOwn(fields, per.field));
+  const keyScopes = keyed.map(({ scope }) => scope);
   checkFields(draft, scopes, fields);
   const stops = [...plainTargets(scopes, moment), ...keyed].flatMap((target) => adjustTarget(draft, target, amounts));
   const byDay = amounts.filter(([meter]) => !license.meters.get(meter)?.streak);
@@ -76,10 +78,10 @@ export function applyAdjustment(draft: Draft, adjustment: Adjustment): Stop[] {
     meters:
       adjustment.meters && Object.fromEntries(amounts.slice(1).map(([meter, amount]) => [meter, formatAmount(amount)])),
     // As in blocks, so that a pattern's text or a whole address is not kept.
-    keys: keyed.length > 0 ? [...new Map(keyed.map(({ scope }) => [scopeKey(scope), scope])).values()] : undefined,
+    keys: keyed.length > 0 ? distinctBy(keyScopes, scopeKey) : undefined,
     timestamp: iso(at),
   });
-  for (const scope of [...scopes, ...keyed.map((target) => target.scope)]) decide(draft, scope);
+  for (const scope of [...scopes, ...keyScopes]) decide(draft, scope);
   return stops;
 }
 
@@ -107,7 +109,11 @@ function checkFields(draft: Draft, scopes: Scope[], fields: Fields): void {
   }
 }
 
-function adjustTarget({ tally, license }: Draft, { scope, interval, books }: Target, amounts: Amounts): Stop[] {
+function adjustTarget(
+  { tally, license }: Draft,
+  { scope, interval, books }: Target,
+  amounts: Amounts,
+): StoppedWindow[] {
   return amounts.flatMap(([meter, amount]) => {
     const used = amount < 0n ? tally.used(scope, books, meter) : 0n;
     const fallsShort = used + amount < 0n;

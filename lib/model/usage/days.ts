@@ -87,13 +87,10 @@ export function groupDays({ tally, license }: Draft, keys: string[], { from, unt
     const amounts = tally.amountsAt(dayBook(level, values.month), key, meters);
     const owner = ownerOfKey(key);
     add(owner, values, amounts);
+    if (nexus === null) continue;
     // The cell with no nexus holds all of them, so what had none is that cell less the others.
-    if (nexus !== null)
-      add(
-        owner,
-        { ...values, nexus: null },
-        amounts.map(([meter, amount]) => [meter, -amount]),
-      );
+    const negated: Amounts = amounts.map(([meter, amount]) => [meter, -amount]);
+    add(owner, { ...values, nexus: null }, negated);
   }
   return [...groups]
     .filter(([, { cell }]) => [...cell.values()].some((amount) => amount !== 0n))

@@ -36,7 +36,7 @@ export interface Home {
   arrivedAt: number;
 }
 
-export interface HomeLine extends Home {
+interface HomeLine extends Home {
   kind: "home";
   token: string;
 }

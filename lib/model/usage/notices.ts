@@ -16,7 +16,7 @@ import { keyPart } from "./scope.ts";
 
 // An event can be counted and yet slip past a limit. These are the ways, so that none of them is silent.
 
-export const NOTICE_KINDS = ["missing-field", "no-amount", "too-late"] as const;
+const NOTICE_KINDS = ["missing-field", "no-amount", "too-late"] as const;
 export type NoticeKind = (typeof NOTICE_KINDS)[number];
 
 export const noticeSchema = z

@@ -3,11 +3,12 @@ import type { Fields } from "../../base/fields.ts";
 import { Refusal } from "../../base/refusal.ts";
 import type { Edited } from "../../contract/views.ts";
 import { describeChanges } from "../../model/catalog/diff.ts";
+import { invalidLicense } from "../../model/catalog/fault-list.ts";
 import { claimFaults, licenseFaults } from "../../model/catalog/faults.ts";
 import { compileLicense, gapsBetweenQuotas, type License } from "../../model/catalog/license.ts";
 import { adoptCatalog } from "../../model/commit/adopt.ts";
 import type { Draft } from "../../model/commit/draft.ts";
-import { WHOLE_LICENSE } from "../../model/commit/state.ts";
+import { type Head, WHOLE_LICENSE } from "../../model/commit/state.ts";
 import { TransientFault, UnreadableState } from "../../store/faults.ts";
 import type { Current } from "../../store/license/catalogs.ts";
 import { readHead } from "../../store/license/heads.ts";
@@ -34,21 +35,12 @@ export interface Edit {
 /** Switches a license to a new definition in one commit, then raises and lifts its blocks to match. */
 export async function putLicense(core: Core, edit: Edit): Promise<Edited> {
   const faults = licenseFaults(edit.source);
-  if (faults.length > 0)
-    throw new Refusal("invalid-catalog", "The license has faults, and nothing was changed.", faults);
+  if (faults.length > 0) throw invalidLicense(faults);
   const license = compileLicense(edit.source);
   const etag = etagOf(license);
   for (let race = 0; race < EDIT_RACES; race++) {
     const { head, license: previous } = await readCurrent(core, license.id);
-    if (head.deleted && !head.deleted.isDone)
-      throw new Refusal(
-        "being-deleted",
-        `License ${license.id} is still being deleted. Put it again when that is done.`,
-      );
-    const stored = head.deleted ? undefined : head.catalog?.etag;
-    if (edit.ifMatch && !(stored && edit.ifMatch.some((tag) => tag === stored || tag === "*"))) {
-      throw new Refusal("stale-etag", `License ${license.id} has changed since it was read.`);
-    }
+    const storedEtag = checkEditable(license.id, head, edit.ifMatch);
     const added = license.audience.clients.filter((client) => !previous?.consumerOfClient.has(client));
     const survey = await core.clients.survey(license.id, added);
     // A trial on a draft that is dropped: it refuses an edit that the usage forbids before any client is claimed.
@@ -73,11 +65,12 @@ export async function putLicense(core: Core, edit: Edit): Promise<Edited> {
     if (edit.dryRun) return report(await preview(core, license, previous, effects, edit.budget));
     if (survey.taken.length > 0 && !edit.takeClients) throw claimedRefusal(license, survey.taken);
     const options = { by: edit.by, budget: edit.budget, onCommit: (draft: Draft): void => effects.note(draft) };
-    const isStored = previous !== undefined && stored === etag;
-    const reached = isStored
-      ? license
-      : (await core.clients.claim(survey)) &&
-        (await switchTaking(core, { license, previous, head, notes }, survey.taken, options));
+    const claimAndSwitch = async (): Promise<License | undefined> => {
+      if (!(await core.clients.claim(survey))) return undefined;
+      return switchTaking(core, { license, previous, head, notes }, survey.taken, options);
+    };
+    const isStored = previous !== undefined && storedEtag === etag;
+    const reached = isStored ? license : await claimAndSwitch();
     if (reached) {
       for (const deleted of survey.deleted) await releaseClients(core, deleted, edit.by);
       if (reached !== license) return { ...(await report(false)), etag: etagOf(reached) };
@@ -86,6 +79,16 @@ export async function putLicense(core: Core, edit: Edit): Promise<Edited> {
     await backOff(core.clock, race + 2);
   }
   throw new TransientFault(`License ${license.id} or its clients are being changed by someone else.`);
+}
+
+/** Returns the stored license's ETag, if there is one. */
+function checkEditable(id: string, { deleted, catalog }: Head, ifMatch: Edit["ifMatch"]): string | undefined {
+  if (deleted && !deleted.isDone)
+    throw new Refusal("being-deleted", `License ${id} is still being deleted. Put it again when that is done.`);
+  const etag = deleted ? undefined : catalog?.etag;
+  if (ifMatch && !(etag && ifMatch.some((tag) => tag === etag || tag === "*")))
+    throw new Refusal("stale-etag", `License ${id} has changed since it was read.`);
+  return etag;
 }
 
 /** A license whose stored definition cannot be read is mended by putting it again. */

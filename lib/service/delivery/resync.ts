@@ -57,7 +57,7 @@ async function resyncMiddleware(core: Core, options: PageOptions, skipped: Skipp
       }
       return true;
     };
-    const work = { license, author: { by, why: "resync" }, items: news, budget: () => Number.POSITIVE_INFINITY, step };
+    const work = { license, author: { by, why: "resync" }, items: news, step };
     return (await skipped.attempt(license, () => inCommits(core, { ...work, evenIfDeleted: true }))) ? news.length : 0;
   };
   const counts = await pMap(

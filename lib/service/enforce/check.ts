@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import { distinctBy } from "../../base/collections.ts";
 import type { Fields } from "../../base/fields.ts";
 import { Refusal } from "../../base/refusal.ts";
 import type { Block } from "../../model/blocks/block.ts";
@@ -63,7 +64,7 @@ export function scopesOfCall(license: License, { keyLineages }: Head, call: Call
     ...license.pers.map((per) => keyedScope(keyLineages, scope, per, fields)),
   ]);
   // Two limits can share a key.
-  return [...new Map(candidates.map((scope) => [scopeKey(scope), scope])).values()];
+  return distinctBy(candidates, scopeKey);
 }
 
 export async function readVerdict(

@@ -1,7 +1,7 @@
 import { Refusal } from "../../base/refusal.ts";
 import { blockByHand, type ManualOutcome, type ManualRequest, unblockByHand } from "../../model/blocks/manual.ts";
 import type { Draft } from "../../model/commit/draft.ts";
-import { type Adjustment, applyAdjustment, isSameAdjustment, type Stop } from "../../model/usage/adjust.ts";
+import { type Adjustment, applyAdjustment, isSameAdjustment, type StoppedWindow } from "../../model/usage/adjust.ts";
 import type { Scope } from "../../model/usage/scope.ts";
 import { TransientFault } from "../../store/faults.ts";
 import { AlreadyCounted } from "../../store/license/ledger.ts";
@@ -12,7 +12,7 @@ import { licenseOfClient } from "./check.ts";
 export interface Adjusted {
   /** False if this adjustment had been applied before. */
   applied: boolean;
-  stoppedAtZero: Stop[];
+  stoppedAtZero: StoppedWindow[];
 }
 
 const APPLIED_BEFORE: Adjusted = { applied: false, stoppedAtZero: [] };

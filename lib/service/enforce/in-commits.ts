@@ -9,7 +9,8 @@ export interface Work<T> {
   author: Author;
   evenIfDeleted?: boolean;
   items: T[];
-  budget: Budget;
+  /** Without one, it does all of the items. */
+  budget?: Budget;
   /** Does some items in one commit. False abandons the rest. */
   step(draft: Draft, items: T[], isLast: boolean): boolean;
   onCommit?: ((draft: Draft) => void) | undefined;
@@ -34,6 +35,6 @@ export async function inCommits<T>(
     onCommit?.(draft);
     done += count;
     pieces = nextCount;
-  } while (done < items.length && budget() > 0);
+  } while (done < items.length && (!budget || budget() > 0));
   return done === items.length;
 }

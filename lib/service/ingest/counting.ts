@@ -4,7 +4,7 @@ import { iso } from "../../base/time.ts";
 import { eventReader, isRejection, type Rejection, type TimeFormat } from "../../model/usage/event.ts";
 import { type Environment, eventSettings, readSettings } from "../../platform/settings.ts";
 import { TransientFault } from "../../store/faults.ts";
-import { Horizon } from "../../store/license/markers.ts";
+import { Horizon } from "../../store/license/horizon.ts";
 import type { Core } from "../core.ts";
 import { commitByLicense } from "./commits.ts";
 import { findCounted, firstOfEachUuid, followFirsts } from "./dedupe.ts";

@@ -21,18 +21,19 @@ export async function route(core: Core, entries: Entry[], mayUseCache: boolean):
 
 async function findLicenses(core: Core, entries: Entry[], fresh: boolean): Promise<void> {
   const licenses = new Map<string, Promise<License | undefined>>();
+  const readOnce = (id: string): Promise<License | undefined> =>
+    entryOf(licenses, id, () => core.ledger.license(id, fresh));
   const find = async ([client, own]: [string, Entry[]]): Promise<void> => {
-    let id: string | undefined;
+    let claimant: string | undefined;
     try {
-      const claimant = await core.clients.claimant(client, fresh);
-      id = claimant;
+      claimant = await core.clients.claimant(client, fresh);
       // A client with no claim is never cached, so this answer was the table's.
       if (claimant === undefined) return conclude(own, UNKNOWN_CLIENT);
-      let license = await entryOf(licenses, claimant, () => core.ledger.license(claimant, fresh));
+      let license = await readOnce(claimant);
       if (!license?.consumerOfClient.has(client)) license = fresh ? await licenseAfterMove(core, client) : undefined;
       for (const entry of own) entry.license = license;
     } catch (error) {
-      if (fresh || error instanceof TransientFault) fail(core, id, own, error);
+      if (fresh || error instanceof TransientFault) fail(core, claimant, own, error);
     }
   };
   await pMap(

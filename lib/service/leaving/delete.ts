@@ -17,7 +17,7 @@ import { deleteHistory } from "../../store/leaving/history.ts";
 import { type JobOf, readJob } from "../../store/leaving/jobs.ts";
 import { dropLastLifts, pageOfRecords } from "../../store/leaving/records.ts";
 import { readBrokenHead, replaceForDeletion } from "../../store/leaving/salvage.ts";
-import { type Current, unknownLicense } from "../../store/license/catalogs.ts";
+import { type Current, UnknownLicense } from "../../store/license/catalogs.ts";
 import { stop } from "../../store/license/stops.ts";
 import type { Core } from "../core.ts";
 import { inCommits } from "../enforce/in-commits.ts";
@@ -40,7 +40,7 @@ export async function deleteLicense(core: Core, request: DeletionRequest): Promi
   const stored = await readJob(core.db, id, "delete");
   const { head, license, remains } = await readDeletable(core, id);
   const clients = (license ?? remains)?.audience.clients;
-  if (!clients || !head.catalog) throw unknownLicense(id);
+  if (!clients || !head.catalog) throw new UnknownLicense(id);
   const isAgreed = stored?.job.kind === "delete" && stored.job.catalog.blob === head.catalog.blob;
   if (license && !isAgreed) checkDeletable(license, Math.max(core.clock.now(), head.at));
   const asked: JobOf<"delete"> = { kind: "delete", catalog: head.catalog, by };
@@ -130,7 +130,6 @@ async function liftBlocks(core: Core, { license, at }: Deletion, by: string, cur
     author: { by, why: "deletion" },
     evenIfDeleted: true,
     items: others,
-    budget: () => Number.POSITIVE_INFINITY,
     step(draft, some) {
       const { deleted } = draft.head;
       if (deleted?.at !== at || deleted.isDone) return false;

@@ -104,7 +104,6 @@ async function eraseFromBlocks(
     license,
     author,
     items: scopes,
-    budget: () => Number.POSITIVE_INFINITY,
     step(draft, some) {
       for (const scope of some) erasure.leaveBlock(draft, scope);
       return true;

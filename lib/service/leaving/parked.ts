@@ -1,10 +1,8 @@
 import pMap from "p-map";
-import { splitRows } from "../../base/json.ts";
 import { type Parked, parkedContent, readParked, shortenParked } from "../../store/parked/rows.ts";
 import type { Core } from "../core.ts";
-import { pageToOpen } from "../parked/replay.ts";
+import { CONTENTS_AT_ONCE, pageToOpen, rowsIn } from "../parked/contents.ts";
 
-const CONTENTS_AT_ONCE = 10;
 const LINE_BREAK = Buffer.from("\n");
 
 export interface Rewriting {
@@ -24,7 +22,7 @@ export async function rewriteParked(
     if (!parked?.content) return false;
     const content = await parkedContent(db, parked);
     if (content) {
-      const rows = parked.isBundle ? [...splitRows(content)] : [content];
+      const rows = rowsIn(parked, content);
       const rests = await pMap(rows, (row) => rewriting.row(row, parked), { concurrency: CONTENTS_AT_ONCE });
       const detail = rewriting.detail?.(parked) ?? parked.detail;
       if (detail === parked.detail && rests.every((rest, index) => rest === rows[index])) return false;

@@ -1,18 +1,14 @@
 import pMap from "p-map";
 import type { Budget } from "../../base/clock.ts";
-import { splitRows } from "../../base/json.ts";
 import type { Replayed } from "../../contract/views.ts";
 import { LAST_POSITION, type ParkReason } from "../../model/usage/event.ts";
-import type { Page } from "../../store/paging.ts";
-import { inArrivalOrder, type Parked, pageOfParked, parkedContent, unpark } from "../../store/parked/rows.ts";
+import { inArrivalOrder, type Parked, parkedContent, unpark } from "../../store/parked/rows.ts";
 import type { Core } from "../core.ts";
 import { recordReports } from "../delivery/tms-reports.ts";
 import type { Counting } from "../ingest/counting.ts";
 import { type Row, summarize } from "../ingest/entries.ts";
-import { findParked, PAGE_ROWS, parkRows } from "./parking.ts";
-
-const REPLAY_PAGE_BYTES = 20_000_000;
-const CONTENTS_AT_ONCE = 10;
+import { CONTENTS_AT_ONCE, pageToOpen, rowsIn } from "./contents.ts";
+import { findParked, parkRows } from "./parking.ts";
 
 export interface ReplayRequest {
   ids?: string[] | undefined;
@@ -41,16 +37,14 @@ export async function replayParked(
   const badReports = await recordReports(core, reports);
   const kept = new Set([...(await parkRows(core, "usage", rejected)), ...(await parkRows(core, "tms", badReports))]);
   // A row whose content cannot be read has not been replayed, and stays until it is discarded.
-  const [replayed, unread] = [
-    contents.filter(({ rows }) => rows.length > 0),
-    contents.filter(({ rows }) => rows.length === 0),
-  ];
+  const replayed = contents.filter(({ rows }) => rows.length > 0);
+  const unread = contents.length - replayed.length;
   await Promise.all(replayed.filter(({ parked }) => !kept.has(parked.id)).map(({ parked }) => unpark(core.db, parked)));
   return {
     counted: counted.length,
     duplicates,
     reports: reports.length - badReports.length,
-    parked: rejected.length + badReports.length + unread.length,
+    parked: rejected.length + badReports.length + unread,
     next,
   };
 }
@@ -59,23 +53,10 @@ async function namedRows(core: Core, ids: string[]): Promise<Parked[]> {
   return inArrivalOrder(await Promise.all([...new Set(ids)].map((id) => findParked(core, id))));
 }
 
-/** As many rows as can have their content read at once. */
-export async function pageToOpen({ db }: Core, cursor: string | undefined): Promise<Page<Parked>> {
-  const page = await pageOfParked(db, { cursor, size: PAGE_ROWS });
-  const items: Parked[] = [];
-  let bytes = 0;
-  for (const { value: parked, cursor: next } of page.items) {
-    items.push(parked);
-    bytes += parked.bytes;
-    if (bytes > REPLAY_PAGE_BYTES) return { items, next };
-  }
-  return { items, next: page.next };
-}
-
 async function rowsOf({ db }: Core, parked: Parked): Promise<Row[]> {
   const content = await parkedContent(db, parked);
   if (!content) return [];
-  return (parked.isBundle ? [...splitRows(content)] : [content]).map((bytes) => ({
+  return rowsIn(parked, content).map((bytes) => ({
     bytes,
     arrivedAt: parked.arrivedAt,
     position: parked.position ?? LAST_POSITION,

@@ -77,16 +77,11 @@ export async function reportDays(core: Core, request: ReportRequest, budget: Bud
     const { naming, rows, lastCell, completeFrom } = part;
     if (completeFrom && request.from < completeFrom)
       report.incomplete.push({ license: place.license, ...naming, completeFrom });
-    const fitting = rows.slice(
-      0,
-      countFitting(
-        rows.map(({ row }) => row),
-        room,
-      ),
-    );
-    for (const { row } of fitting) report.items.push(row);
-    room -= jsonBytes(fitting.map(({ row }) => row));
-    if (fitting.length < rows.length) return endAt({ ...place, afterRow: fitting.at(-1)?.key });
+    const items = rows.map(({ row }) => row);
+    const fitting = items.slice(0, countFitting(items, room));
+    for (const item of fitting) report.items.push(item);
+    room -= jsonBytes(fitting);
+    if (fitting.length < rows.length) return endAt({ ...place, afterRow: rows[fitting.length - 1]?.key });
     if (lastCell !== undefined) return endAt({ ...place, afterCell: lastCell });
   }
   return endAt(undefined);

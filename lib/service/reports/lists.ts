@@ -6,7 +6,7 @@ import { type License, withClients } from "../../model/catalog/license.ts";
 import { type HistoryEntry, warningsOf } from "../../model/commit/history.ts";
 import { type Head, outrankedManual } from "../../model/commit/state.ts";
 import { type ListedBlock, pageOfBlocks } from "../../store/license/block-records.ts";
-import { unknownLicense } from "../../store/license/catalogs.ts";
+import { UnknownLicense } from "../../store/license/catalogs.ts";
 import { pageOfHistory } from "../../store/license/history.ts";
 import { JOURNALS_AT_ONCE } from "../../store/license/journal.ts";
 import { type ListingOptions, pageOfLicenses } from "../../store/license/listings.ts";
@@ -25,7 +25,7 @@ export type PageOfMany<T> = Page<T> & { unreadable?: Unreadable[] | undefined };
 
 export async function readLicense({ catalogs }: Core, id: string): Promise<{ license: License; etag: string }> {
   const { head, license } = await catalogs.current(id);
-  if (!license || !head.catalog) throw unknownLicense(id);
+  if (!license || !head.catalog) throw new UnknownLicense(id);
   return { license, etag: head.catalog.etag };
 }
 
@@ -57,7 +57,7 @@ export function listLicenses<T>(
 ): Promise<PageOfMany<T>> {
   return mapLicenses(core, { cursor, size: PAGE_LICENSES, evenIfDeleted }, async (id) => {
     const { head, remains, license = evenIfDeleted ? remains : undefined } = await core.catalogs.current(id);
-    if (!license) throw unknownLicense(id);
+    if (!license) throw new UnknownLicense(id);
     return view(license, head);
   });
 }

@@ -1,3 +1,4 @@
+import { firstItems } from "../../base/collections.ts";
 import { DAY_MS, iso, SECOND_MS } from "../../base/time.ts";
 import type { Receiver } from "../../contract/receivers.ts";
 import type { Status } from "../../contract/views.ts";
@@ -14,27 +15,22 @@ const RENEWAL_NOTICE_MS = 7 * DAY_MS;
 /** Long enough for a few sweeps to see what has just come within that time. */
 const NEWS_MS = 300 * SECOND_MS;
 
-async function firstOf<T>(entries: AsyncIterable<T>): Promise<T[]> {
-  const found: T[] = [];
-  for await (const entry of entries) if (found.push(entry) === MOST_COUNTED) break;
-  return found;
-}
-
 export async function readStatus(core: Core): Promise<Status> {
   const { db } = core;
   const now = core.clock.now();
   const deliveryTo = async (receiver: Receiver): Promise<Status["delivery"]["tms"]> => {
-    const unsent = await firstOf(unsentChanges(db, receiver, MOST_COUNTED));
+    const unsent = await firstItems(unsentChanges(db, receiver, MOST_COUNTED), MOST_COUNTED);
     const undelivered = { count: unsent.length, more: unsent.length === MOST_COUNTED };
     return { paused: await isPaused(db, receiver), undelivered, oldest: unsent[0] ? iso(unsent[0].since) : null };
   };
+  const uncovered = dueEntries(db, "uncovered", { from: now, until: now + RENEWAL_NOTICE_MS, pageSize: MOST_COUNTED });
   const [seen, parked, tms, middleware, overdue, ending] = await Promise.all([
     readQueues(db),
     listParked(core),
     deliveryTo("tms"),
     deliveryTo("middleware"),
     firstDue(db, { until: now }),
-    firstOf(dueEntries(db, "uncovered", { from: now, until: now + RENEWAL_NOTICE_MS, pageSize: MOST_COUNTED })),
+    firstItems(uncovered, MOST_COUNTED),
   ]);
   return {
     queues: seen ?? null,

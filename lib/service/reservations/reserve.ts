@@ -6,7 +6,7 @@ import type { Reserved } from "../../contract/reservations.ts";
 import { candidate, verdict } from "../../model/blocks/verdict.ts";
 import type { License } from "../../model/catalog/license.ts";
 import type { Head } from "../../model/commit/state.ts";
-import { claimsOf, fullLimit, heldEstimate, inFlightBlock, remainingOf } from "../../model/reservations/admission.ts";
+import { demandsOf, fullLimit, heldEstimate, inFlightBlock, remainingOf } from "../../model/reservations/admission.ts";
 import { expectReservations, expectsReservations, expiryOf, keysDigest } from "../../model/reservations/lifetime.ts";
 import { type BindingLimit, bindingLimits } from "../../model/reservations/limits.ts";
 import type { Call } from "../../model/usage/call.ts";
@@ -56,10 +56,10 @@ export async function reserve(core: Core, checker: Checker, request: Reservation
     const aToken = heldEstimate(limits, call.aToken);
     const expiresAt = expiryOf(now, call.seconds);
     if (!expectsReservations(standing.head, expiresAt)) await tellIngest(core, license.id, expiresAt, request.by);
-    const taken = await holdings.take(claimsOf(limits, holdings.reservedAt(now), aToken), expiresAt);
+    const taken = await holdings.take(demandsOf(limits, holdings.reservedAt(now), aToken), expiresAt);
     if ("lost" in taken) {
       if (race < MOST_RACES) continue;
-      const { limit } = taken.lost[0] ?? assert.fail("a race is lost over a claim");
+      const { limit } = taken.lost[0] ?? assert.fail("a race is lost over a demand");
       return { allowed: false, block: inFlightBlock(limit, clock.now()) };
     }
     const reservation = { aToken, madeAt: now, expiresAt, keys: keysDigest(license, standing.fields) };

@@ -25,7 +25,7 @@ const entrySchema = z.object({ pk: z.string(), sk: z.string(), license: z.string
  * `other` needs nothing but the look at the license's own scope that every entry gets: a grant that starts or ends, or
  * a renewal. A later release's work is `other` too, and waits for that release without holding up the rest.
  */
-export type DueWork =
+type DueWork =
   | { kind: "block"; scopeKey: string }
   | { kind: "review"; token: string }
   | { kind: "fold" }

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { distinctBy } from "../../base/collections.ts";
 import { SECOND_MS } from "../../base/time.ts";
 import { RECEIVERS, type Receiver } from "../../contract/receivers.ts";
 import type { Address, Edit } from "../dynamo/actions.ts";
@@ -45,7 +46,7 @@ export type ChangeRef = Address;
 export function changesInStream(streamed: Key[]): { changes: ChangeRef[]; switched: boolean } {
   const changes = streamed.filter(({ pk }) => pk !== SWITCHES).map((key): ChangeRef => ({ table: "blocks", ...key }));
   return {
-    changes: [...new Map(changes.map((change) => [addressId(change), change])).values()],
+    changes: distinctBy(changes, addressId),
     switched: changes.length < streamed.length,
   };
 }

@@ -12,7 +12,7 @@ export interface BlobRef {
 }
 
 const PART_BYTES = 300_000;
-export const gzipSchema = z.object({ gzip: z.instanceof(Uint8Array) });
+const gzipSchema = z.object({ gzip: z.instanceof(Uint8Array) });
 
 function addresses({ blob, parts }: BlobRef): ReturnType<typeof keys.blobPart>[] {
   return Array.from({ length: parts }, (_, part) => keys.blobPart(blob, part));

@@ -9,6 +9,7 @@ import {
 import DataLoader from "dataloader";
 import type * as z from "zod";
 import type { Clock } from "../../base/clock.ts";
+import { distinctBy } from "../../base/collections.ts";
 import type { TableRole, Tables } from "../schema.ts";
 import { type Action, type Address, addressId, type Key } from "./actions.ts";
 import type { Item } from "./formats.ts";
@@ -173,7 +174,7 @@ export class Database {
 /** `readAll` is given distinct addresses, and answers by `addressId`. */
 function readerOf(readAll: (addresses: Address[]) => Promise<Map<string, Item>>): Reader {
   const load = async (addresses: readonly Address[]): Promise<(Item | undefined)[]> => {
-    const found = await readAll([...new Map(addresses.map((address) => [addressId(address), address])).values()]);
+    const found = await readAll(distinctBy(addresses, addressId));
     return addresses.map((address) => found.get(addressId(address)));
   };
   return new DataLoader(load, { cache: false, maxBatchSize: KEYS_PER_READ, batchScheduleFn: setImmediate });

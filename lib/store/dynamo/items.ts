@@ -42,6 +42,12 @@ export const storedAmountSchema = scalar(
   "must be a number",
 );
 
+/** An amount inside stored JSON: its billionths, as text. */
+export const billionthsSchema = z
+  .string()
+  .regex(/^-?\d+$/)
+  .transform(BigInt);
+
 export function storedAmount(amount: Amount): NumberValue {
   return NumberValue.from(formatAmount(amount));
 }

@@ -6,7 +6,7 @@ import { scopeOfKey } from "../../model/usage/scope.ts";
 import type { Database } from "../dynamo/database.ts";
 import { ranges } from "../dynamo/keys.ts";
 import { listedBooks, unlistedBooks, WINDOW_LISTED_MS } from "../license/book-list.ts";
-import { unknownLicense } from "../license/catalogs.ts";
+import { UnknownLicense } from "../license/catalogs.ts";
 import { fold } from "../license/folds.ts";
 import { layoutOf, readHead } from "../license/heads.ts";
 import { deleteFoldedPages } from "../license/journal.ts";
@@ -35,7 +35,7 @@ export async function foldForGood(db: Database, ledger: Ledger, license: string)
   const { head, journal } = await readHead(db, license);
   const { folded } = journal;
   // That mark would be the deletion's own, and stop it.
-  if (head.deleted) throw unknownLicense(license);
+  if (head.deleted) throw new UnknownLicense(license);
   await stop(db, { license, mark: folded });
   await deleteFoldedPages(db, license, folded);
 }

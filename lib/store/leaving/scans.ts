@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { compareUtf8 } from "../../base/collections.ts";
+import { compareUtf8, firstItems } from "../../base/collections.ts";
 import { decodeCursor, encodeCursor } from "../../base/cursor.ts";
 import type { Address } from "../dynamo/actions.ts";
 import type { Database } from "../dynamo/database.ts";
@@ -27,11 +27,8 @@ export async function pageOfAddresses(
   const waiting = all.filter(({ pk }) => compareUtf8(pk, place.begun) > 0).sort((a, b) => compareUtf8(a.pk, b.pk));
   const fresh = waiting.splice(0, RANGES_AT_ONCE - lastKeys.size);
   const read = async (range: Range): Promise<Address[]> => {
-    const found: Address[] = [];
-    for await (const { sk } of db.itemsOf(range, { after: lastKeys.get(range.pk), size })) {
-      if (found.push({ table: range.table, pk: range.pk, sk: String(sk) }) === size) break;
-    }
-    return found;
+    const items = await firstItems(db.itemsOf(range, { after: lastKeys.get(range.pk), size }), size);
+    return items.map(({ sk }) => ({ table: range.table, pk: range.pk, sk: String(sk) }));
   };
   const pages = await Promise.all([...all.filter(({ pk }) => lastKeys.has(pk)), ...fresh].map(read));
   const open = pages.flatMap((page) => page.slice(size - 1).map(({ pk, sk }) => [pk, sk]));

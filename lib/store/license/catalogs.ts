@@ -18,14 +18,14 @@ export interface Current extends StoredHead {
 /** A license's catalog, or its remains, as of `version` or later. */
 export type LicenseReader = (id: string, version: number) => Promise<License>;
 
-export class UnknownLicense extends Refusal {}
+export class UnknownLicense extends Refusal {
+  constructor(id: string) {
+    super("not-found", `There is no license ${id}.`);
+  }
+}
 
 /** Thrown from a commit that was to replace a revision which is no longer in force. */
 export class Superseded extends Error {}
-
-export function unknownLicense(id: string): Refusal {
-  return new UnknownLicense("not-found", `There is no license ${id}.`);
-}
 
 /** Licenses as the catalog defines them. Each revision is immutable, so it is read and compiled once. */
 export class Catalogs {
@@ -65,7 +65,7 @@ export class Catalogs {
     return async (id, version) => {
       const known = await (reads.get(id) ?? read(id, version));
       const { remains, license = remains } = known.head.version >= version ? known : await read(id, version);
-      if (!license) throw unknownLicense(id);
+      if (!license) throw new UnknownLicense(id);
       return license;
     };
   }

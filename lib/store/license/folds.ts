@@ -68,20 +68,11 @@ async function write(
 async function addToCounters(folding: Folding, sums: Sums, now: number): Promise<void> {
   // Nobody decides as of a time before the head's, so a window that had closed by then is never read again.
   const books = [...sums.books.values()].filter(({ endsAt }) => endsAt === undefined || endsAt > now);
-  const tasks = [
-    ...books.flatMap((book) =>
-      [...cellsByOwner(book)].map(
-        ([owner, cells]) =>
-          () =>
-            addToOwner(folding, book, owner, cells),
-      ),
-    ),
-    ...[...sums.homes].map(
-      ([token, home]) =>
-        () =>
-          moveHome(folding, token, home),
-    ),
-  ];
+  const tasks: (() => Promise<void>)[] = [];
+  for (const book of books) {
+    for (const [owner, cells] of cellsByOwner(book)) tasks.push(() => addToOwner(folding, book, owner, cells));
+  }
+  for (const [token, home] of sums.homes) tasks.push(() => moveHome(folding, token, home));
   const { db, layout, mark, newItems } = folding;
   const [listings] = await Promise.all([
     unlistedBooks(db, layout.license, books),

@@ -1,19 +1,12 @@
 import { deflateRawSync, inflateRawSync } from "node:zlib";
 import * as z from "zod";
 import type { Line } from "../../model/usage/journal.ts";
+import { billionthsSchema } from "../dynamo/items.ts";
 import { UnreadableState } from "../faults.ts";
 
 // A line is stored as a line of JSON, with its amounts as text in billionths.
 
-const amounts = z.array(
-  z.tuple([
-    z.string(),
-    z
-      .string()
-      .regex(/^-?\d+$/)
-      .transform(BigInt),
-  ]),
-);
+const amounts = z.array(z.tuple([z.string(), billionthsSchema]));
 const book = z.object({ name: z.string(), endsAt: z.number().optional() });
 const linesSchema: z.ZodType<Line[]> = z.array(
   z.discriminatedUnion("kind", [

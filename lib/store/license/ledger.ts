@@ -6,7 +6,7 @@ import type { Action } from "../dynamo/actions.ts";
 import type { Database } from "../dynamo/database.ts";
 import type { Refused } from "../dynamo/writer.ts";
 import { Outdated, TransientFault } from "../faults.ts";
-import { type Catalogs, type Current, unknownLicense } from "./catalogs.ts";
+import { type Catalogs, type Current, UnknownLicense } from "./catalogs.ts";
 import { readHead } from "./heads.ts";
 import type { JournalBounds } from "./journal.ts";
 import { type KeyPage, type KeyQuery, pageOfKeys } from "./key-pages.ts";
@@ -155,7 +155,7 @@ export class Ledger {
   }
 
   private snapshotOf(id: string, { license, remains, ...stored }: Current, earlier?: Snapshot): Snapshot {
-    if (!license) throw unknownLicense(id);
+    if (!license) throw new UnknownLicense(id);
     if (!earlier || earlier.head.version > stored.head.version) return new Snapshot(this.db, stored, license);
     earlier.catchUp(stored, license);
     return earlier;

@@ -7,17 +7,13 @@ import type { Wallet } from "../../model/balance/wallet.ts";
 import type { Draft } from "../../model/commit/draft.ts";
 import type { Action } from "../dynamo/actions.ts";
 import type { Database } from "../dynamo/database.ts";
-import { gzippedJson } from "../dynamo/items.ts";
+import { billionthsSchema as amount, gzippedJson } from "../dynamo/items.ts";
 import { keys } from "../dynamo/keys.ts";
 import { Outdated, UnreadableState } from "../faults.ts";
 import { readHeadWhere } from "./heads.ts";
 
 // A license's wallet is one item, so that a cold decision reads it at once. The head names the version that wrote it.
 
-const amount = z
-  .string()
-  .regex(/^-?\d+$/)
-  .transform(BigInt);
 const termsShape = {
   allowance: amount.optional(),
   carryOver: amount,

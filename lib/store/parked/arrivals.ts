@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import * as z from "zod";
-import { groupBy } from "../../base/collections.ts";
+import { firstItems, groupBy } from "../../base/collections.ts";
 import { decodeCursor, encodeCursor } from "../../base/cursor.ts";
 import type { Action, Condition } from "../dynamo/actions.ts";
 import type { Database } from "../dynamo/database.ts";
@@ -106,16 +106,17 @@ async function* arrivalsFrom(db: Database, first: string, size: number): AsyncGe
   yield lot;
 }
 
-/** Each of an arrival's ids, with its row if that is still parked. An arrival with none left is deleted. */
-async function rowsOf(
-  db: Database,
-  { sk: arrival, ids }: Arrival,
-): Promise<{ arrival: string; place: number; row: RowItem | undefined }[]> {
+/** One of an arrival's ids, with its row if that is still parked. */
+interface Listed {
+  arrival: string;
+  place: number;
+  row: RowItem | undefined;
+}
+
+/** An arrival with no row left is deleted. */
+async function rowsOf(db: Database, { sk: arrival, ids }: Arrival): Promise<Listed[]> {
   const isOurs = (item: Item | undefined): item is Item => item !== undefined && (item.arrival ?? arrival) === arrival;
-  const read = async (
-    id: string,
-    place: number,
-  ): Promise<{ arrival: string; place: number; row: RowItem | undefined }> => {
+  const read = async (id: string, place: number): Promise<Listed> => {
     const plain = await db.get(keys.parked(id));
     // An arrival may be seen before the rows that were written with it.
     const item = isOurs(plain) ? plain : await db.getIsolated(keys.parked(id));
@@ -128,8 +129,7 @@ async function rowsOf(
 
 /** Moves some rows out of format 1's partition. True if none is left. */
 async function moveSomeApart(db: Database, size: number): Promise<boolean> {
-  const items: Item[] = [];
-  for await (const item of db.itemsOf(ranges.parkedTogether(), { size })) if (items.push(item) === size) break;
+  const items = await firstItems(db.itemsOf(ranges.parkedTogether(), { size }), size);
   await moveApart(db, items);
   return items.length < size;
 }

@@ -16,7 +16,7 @@ import { addInOrder, arrivalTimeOf, moveApart, pageOfArrivals } from "./arrivals
 // Each parked row has a partition of its own, so that a flood of them is not held to one partition's speed.
 // `arrivals.ts` keeps them in order.
 
-export const SOURCES = ["usage", "tms"] as const;
+const SOURCES = ["usage", "tms"] as const;
 
 const parkedSchema = z.object({
   id: z.string(),

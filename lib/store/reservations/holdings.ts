@@ -2,7 +2,7 @@ import assert from "node:assert";
 import pMap from "p-map";
 import type { Amount } from "../../base/amount.ts";
 import { entryOf, groupBy } from "../../base/collections.ts";
-import type { Claim, ReservedOf } from "../../model/reservations/admission.ts";
+import type { Demand, ReservedOf } from "../../model/reservations/admission.ts";
 import type { Scope } from "../../model/usage/scope.ts";
 import type { Database } from "../dynamo/database.ts";
 import { holderOf, keys } from "../dynamo/keys.ts";
@@ -40,14 +40,14 @@ export class Holdings {
   }
 
   /**
-   * Takes all of the claims or none, in their order. If others got in first, it gives the claims that they may have
+   * Takes all of the demands or none, in their order. If others got in first, it gives the demands that they may have
    * filled.
    */
-  async take(claims: Claim[], expiresAt: number): Promise<{ holds: Hold[] } | { lost: Claim[] }> {
+  async take(demands: Demand[], expiresAt: number): Promise<{ holds: Hold[] } | { lost: Demand[] }> {
     const { db } = this;
     const holds: Hold[] = [];
     try {
-      for (const [holder, own] of groupBy(claims, ({ limit }) => holderOf(limit.scope))) {
+      for (const [holder, own] of groupBy(demands, ({ limit }) => holderOf(limit.scope))) {
         const edit = this.holdsOf(holder).taking(own, expiresAt, db.clock.now());
         const after = await db.writeOnce({ at: keys.holds(holder), edit });
         if (!after) return { lost: own };

@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import * as z from "zod";
 import type { Amount } from "../../base/amount.ts";
 import { DAY_MS } from "../../base/time.ts";
-import type { Claim } from "../../model/reservations/admission.ts";
+import type { Demand } from "../../model/reservations/admission.ts";
 import { FINEST_STEP_MS } from "../../model/reservations/lifetime.ts";
 import type { ReservedMeter } from "../../model/reservations/limits.ts";
 import { groupPart, keyPart, type Scope } from "../../model/usage/scope.ts";
@@ -36,7 +36,7 @@ const holdsSchema = z
 
 /**
  * Fewer are not worth the risk of a failed condition, and more would overflow an expression. A condition may have 300
- * operators: a claim takes five, an owner may have 36 claims, and an emptied slot that has not expired takes three.
+ * operators: a demand takes five, an owner may have 36 demands, and an emptied slot that has not expired takes three.
  */
 const SLOTS_CLEARED = { least: 8, expired: 200, emptied: 30 };
 
@@ -67,13 +67,13 @@ export class Holds {
   }
 
   /**
-   * Adds the claims, unless what others have reserved since this was read has filled the room of one. Their releases
+   * Adds the demands, unless what others have reserved since this was read has filled the room of one. Their releases
    * meanwhile make no room, since the usage that took their place has not been read.
    */
-  taking(claims: Claim[], expiresAt: number, now: number): Edit {
+  taking(demands: Demand[], expiresAt: number, now: number): Edit {
     const add: Item = {};
     const guards: Guard[] = [];
-    for (const { limit, amount, room } of claims) {
+    for (const { limit, amount, room } of demands) {
       const series = seriesOf(limit.scope, limit.meter);
       const seen = this.everReserved.get(series);
       add[series] = storedAmount(amount);
