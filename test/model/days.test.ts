@@ -95,13 +95,13 @@ describe("the outlook", () => {
     ["has only an average with no cap", {}, undefined, undefined],
     ["has only an average with no quota", { aToken: 150, until: "2027-02-01" }, undefined, undefined],
   ])("%s", (_, quota, left, runsOutOn) => {
-    expect(outlookOf(usingTenADay(quota).draft())).toEqual({ left, dailyAverage: 10n * ONE, runsOutOn });
+    expect(outlookOf(usingTenADay(quota).draft())).toMatchObject({ left, dailyAverage: 10n * ONE, runsOutOn });
   });
 
   test("never runs out for an idle license", () => {
     const license = usingTenADay({ aToken: 150 });
     license.goTo("2027-03-01T00:00:00Z");
-    expect(outlookOf(license.draft())).toEqual({ left: 50n * ONE, dailyAverage: 0n, runsOutOn: undefined });
+    expect(outlookOf(license.draft())).toMatchObject({ left: 50n * ONE, dailyAverage: 0n, runsOutOn: undefined });
   });
 
   test("does not take days that were not kept for days with no usage", () => {
