@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { outcomeOf } from "../../lib/local/end-state.ts";
+import { endStateOf } from "../../lib/local/end-state.ts";
 import { compileLicense } from "../../lib/model/catalog/license.ts";
 import { range } from "../support/random.ts";
 import { acme, event, NOW, YEAR } from "../support/samples.ts";
@@ -58,7 +58,7 @@ test("a simulation lists a period that has only requests, and asks nothing of em
   const stack = await stackWith([license]);
   await stack.send(event({ aToken: 0, timestamp: "2026-11-01T20:00:00Z" }));
   const calls = vi.spyOn(stack.api, "call");
-  const { usage, periods } = await outcomeOf(stack, [compileLicense(license)]);
+  const { usage, periods } = await endStateOf(stack, [compileLicense(license)]);
   expect([periods.length, ...new Set(usage.map(({ quota }) => quota))]).toEqual([97, "d/2026-11-02"]);
   const asked = calls.mock.calls.flatMap(([name, request]) => (name === "usage" ? request.params.quota : []));
   expect(asked).toEqual(["d/2026-11-02", "d/2027-01-05", "none"]);
