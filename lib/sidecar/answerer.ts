@@ -4,7 +4,7 @@ import type { Call, Gate } from "../gate/gate.ts";
 import type { Refused } from "../gate/http-refusal.ts";
 import { IN_FLIGHT } from "../model/blocks/block.ts";
 import { retryAfterSeconds } from "../model/blocks/verdict.ts";
-import { ALLOWED, type Answer, errorAnswer, refusalsWith, reservedAnswer } from "./answers.ts";
+import { ALLOWED, type Answer, errorAnswer, refusalAnswer, reservedAnswer } from "./answers.ts";
 import { readQuestion } from "./question.ts";
 import type { ReserveResult, Reserver } from "./reserver.ts";
 
@@ -19,15 +19,11 @@ const BUSY: Refused = {
 
 /** Answers a gateway's questions. Only one that reserves has to wait. */
 export class Answerer {
-  private readonly refuse: (refused: Refused) => Answer;
-
   constructor(
     private readonly gate: Gate,
     private readonly reserver: Reserver,
-    denyStatus: number,
-  ) {
-    this.refuse = refusalsWith(denyStatus);
-  }
+    private readonly denyStatus: number,
+  ) {}
 
   answer(request: IncomingMessage): Answer | Promise<Answer> {
     try {
@@ -50,6 +46,10 @@ export class Answerer {
     const answer = this.answerTo(await this.reserver.reserve({ ...call, aToken: estimate }, hasLeft));
     if (answer.status !== ALLOWED.status) this.gate.giveBack(call);
     return answer;
+  }
+
+  private refuse(refused: Refused): Answer {
+    return refusalAnswer(refused, this.denyStatus);
   }
 
   private answerTo(outcome: ReserveResult): Answer {

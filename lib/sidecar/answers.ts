@@ -30,17 +30,11 @@ export function reservedAnswer({ id, remaining }: Extract<Reserved, { allowed: t
   return { ...ALLOWED, headers };
 }
 
-/** Makes the answers to refused calls. A blocked caller tends to ask again and again, so each block's last is kept. */
-export function refusalsWith(denyStatus: number): (refused: Refused) => Answer {
-  const latest = new WeakMap<Refused["block"], { seconds: number | undefined; answer: Answer }>();
-  return (refused) => {
-    const kept = latest.get(refused.block);
-    if (kept && kept.seconds === refused.retryAfterSeconds) return kept.answer;
-    const { headers, body } = httpRefusal(refused);
-    const answer = { ...errorAnswer(429, body.error, headers), status: denyStatus };
-    latest.set(refused.block, { seconds: refused.retryAfterSeconds, answer });
-    return answer;
-  };
+export function refusalAnswer(refused: Refused, denyStatus: number): Answer {
+  const { headers, body } = httpRefusal(refused);
+  const answer = errorAnswer(429, body.error, headers);
+  answer.status = denyStatus;
+  return answer;
 }
 
 /** nginx passes on neither the status nor the body of a refusal, so both are in headers as well. */
