@@ -19,7 +19,7 @@ const OPENAI_METERS = new Map([
 ]);
 
 export function reservedAnswer({ id, remaining }: Extract<Reserved, { allowed: true }>, now: number): Answer {
-  const headers: Answer["headers"] = { ...ALLOWED.headers, "x-quota-reservation": encodeURIComponent(id) };
+  const headers: Answer["headers"] = { ...ALLOWED.headers, "x-quota-reservation": id };
   for (const each of remaining) {
     const unit = OPENAI_METERS.get(each.meter);
     if (!unit) continue;
