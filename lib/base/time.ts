@@ -5,6 +5,7 @@ import { yearFirstReadings } from "./date-spelling.ts";
 import { scalar } from "./fields.ts";
 
 export const SECOND_MS = 1000;
+export const MINUTE_MS = 60 * SECOND_MS;
 export const HOUR_MS = 3_600_000;
 export const DAY_MS = 86_400_000;
 /** Seconds, milliseconds, microseconds and nanoseconds, told apart by the number's size. */

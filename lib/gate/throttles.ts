@@ -1,4 +1,4 @@
-import { SECOND_MS } from "../base/time.ts";
+import { MINUTE_MS, SECOND_MS } from "../base/time.ts";
 import type { Block } from "../model/blocks/block.ts";
 import type { Candidate } from "../model/blocks/verdict.ts";
 import { keyPart, type Scope, scopeKey } from "../model/usage/scope.ts";
@@ -6,7 +6,6 @@ import { keyPart, type Scope, scopeKey } from "../model/usage/scope.ts";
 // Token buckets of our own. rate-limiter-flexible is asynchronous, it and limiter read the clock themselves, and a call
 // must be taken from all of its buckets or from none.
 
-const MINUTE_MS = 60 * SECOND_MS;
 const FEWEST_TO_SWEEP = 1000;
 
 /** A scope's credit grows by its `requestsPerMinute` each millisecond, so that whole rates need no fractions. */

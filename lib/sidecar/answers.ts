@@ -25,7 +25,7 @@ export function reservedAnswer({ id, remaining }: Extract<Reserved, { allowed: t
     if (!unit) continue;
     headers[`x-ratelimit-limit-${unit}`] = wholePart(each.limit);
     headers[`x-ratelimit-remaining-${unit}`] = wholePart(each.remaining);
-    if (each.resetsAt) headers[`x-ratelimit-reset-${unit}`] = duration(Date.parse(each.resetsAt) - now);
+    headers[`x-ratelimit-reset-${unit}`] = duration(Date.parse(each.resetsAt) - now);
   }
   return { ...ALLOWED, headers };
 }

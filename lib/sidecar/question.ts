@@ -58,9 +58,7 @@ function idIn(request: IncomingMessage, header: string): string | undefined {
   if (id === undefined) return undefined;
   // Node joins repeated headers with a comma, which would make an id that no block names.
   if (id.includes(",") && request.headersDistinct[header]?.length !== 1) throw badHeader(header, "must be sent once");
-  // A character is at most three bytes, so most ids need no measuring.
-  const fits = id.length * 3 <= BOUNDS.idBytes || fitsBytes(id, BOUNDS.idBytes);
-  if (!fits) throw badHeader(header, `must be at most ${BOUNDS.idBytes} bytes`);
+  if (!fitsBytes(id, BOUNDS.idBytes)) throw badHeader(header, `must be at most ${BOUNDS.idBytes} bytes`);
   return id;
 }
 

@@ -1,11 +1,10 @@
-import { DAY_MS, SECOND_MS } from "../../base/time.ts";
+import { DAY_MS, MINUTE_MS } from "../../base/time.ts";
 import { scopeKey } from "../../model/usage/scope.ts";
 import type { Dev } from "../dev.ts";
 import { callOf, type DemoCall } from "./calls.ts";
 import type { Customer } from "./customers.ts";
 
 export const CALL_EVERY_MS = 500;
-const MINUTE_MS = 60 * SECOND_MS;
 
 /** Plays a gateway, whose customers take turns to call at their usual daily rate. */
 export class DemoGateway {

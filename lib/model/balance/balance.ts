@@ -75,8 +75,7 @@ export function fundsOf(draft: Draft, period: Period): Funds | undefined {
   const { payer, checkpoint } = period.from > now ? unbegun(draft, period) : settle(draft, moment, moment);
   if (isActive && checkpoint) draft.wallet = { ...wallet, checkpoint };
   const balance = payer.periods.at(-1) ?? assert.fail("the period has just been settled");
-  const valid = isActive ? wallet.grants.filter((grant) => isValidAt(grant, now)) : [];
-  const left = valid.reduce((sum, grant) => sum + payer.leftOf(grant), balance.unused);
+  const left = balance.unused + (isActive ? payer.leftInGrants(now) : 0n);
   const worth = balance.used - balance.overage + left;
   const cap = terms.overage === "unlimited" ? undefined : worth + terms.overage;
   return { used: balance.used, left, worth, cap, isExceeded: cap !== undefined && balance.used >= cap, balance };

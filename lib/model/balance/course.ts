@@ -6,7 +6,6 @@ import { completeFrom, dayBook, dayKey } from "../usage/days.ts";
 import { Payer } from "./payment.ts";
 import { type Period, periodsBetween } from "./periods.ts";
 import { type Piece, piecesOf } from "./pieces.ts";
-import { isValidAt } from "./wallet.ts";
 
 // A balance against time. Nothing of it is stored: the pieces are paid for again, with a pause at each midnight.
 
@@ -31,7 +30,7 @@ export function courseOfBalance(draft: Draft, since: number): BalancePoint[] {
   for (const [index, period] of periods.entries()) {
     for (const { at, part } of partsOf(draft, period, since)) {
       payer.pay(part);
-      if (at >= since) points.push({ at, left: leftAfter(draft, payer, part) });
+      if (at >= since) points.push({ at, left: leftAfter(payer, part) });
     }
     const gapFollows = period.until <= now && periods[index + 1]?.from !== period.until;
     if (gapFollows && period.until >= since) points.push({ at: period.until, left: undefined });
@@ -39,11 +38,10 @@ export function courseOfBalance(draft: Draft, since: number): BalancePoint[] {
   return points;
 }
 
-function leftAfter({ wallet }: Draft, payer: Payer, part: Piece): Amount | undefined {
+function leftAfter(payer: Payer, part: Piece): Amount | undefined {
   const balance = payer.periods.at(-1);
   if (balance?.terms.allowance === undefined) return undefined;
-  const valid = wallet.grants.filter((grant) => isValidAt(grant, part.from));
-  return valid.reduce((sum, grant) => sum + payer.leftOf(grant), balance.unused);
+  return balance.unused + payer.leftInGrants(part.from);
 }
 
 /** A period's pieces, each in parts that end at its start, at its midnights and at its end. */

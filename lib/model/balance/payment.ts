@@ -61,7 +61,14 @@ export class Payer {
     balance.overage += this.payFromGrants(balance, isValid, unpaid);
   }
 
-  leftOf(grant: Grant): Amount {
+  /** Of the grants that are valid at that moment. */
+  leftInGrants(at: number): Amount {
+    return this.wallet.grants
+      .filter((grant) => isValidAt(grant, at))
+      .reduce((sum, grant) => sum + this.leftOf(grant), 0n);
+  }
+
+  private leftOf(grant: Grant): Amount {
     return grant.aToken - (this.spent.get(grant.id) ?? 0n);
   }
 

@@ -70,10 +70,16 @@ export function withMessage(block: Omit<Block, "message">): Block {
   return { ...block, message: `${block.reason}: ${describeScope(block.scope)} ${cause(block)}. ${outlook(block)}` };
 }
 
-function cause({ reason, note, used, limit, meter, interval = "quota" }: Omit<Block, "message">): string {
+function cause(block: Omit<Block, "message">): string {
+  const { reason, note } = block;
   if (reason === "Manual") return `is blocked by an administrator (${note})`;
   if (reason === "Denied") return "is not allowed by the license";
   if (reason === "Quota expired") return "has no active quota";
+  return describeUse(block);
+}
+
+export function describeUse(use: Pick<Block, "used" | "limit" | "meter" | "interval">): string {
+  const { used, limit, meter, interval = "quota" } = use;
   return `used ${used} of ${limit} ${meter} per ${describeInterval(interval)}`;
 }
 

@@ -1,7 +1,7 @@
 import { type Amount, formatAmount, least, ONE } from "../../base/amount.ts";
 import { groupBy } from "../../base/collections.ts";
 import { iso, SECOND_MS } from "../../base/time.ts";
-import { type Block, describeInterval, IN_FLIGHT } from "../blocks/block.ts";
+import { type Block, describeUse, IN_FLIGHT } from "../blocks/block.ts";
 import { describeScope, narrowness, type Scope, scopeKey } from "../usage/scope.ts";
 import { type BindingLimit, RESERVED_METERS, type ReservedMeter } from "./limits.ts";
 
@@ -78,19 +78,15 @@ export function remainingOf(limits: BindingLimit[], reservedOf: ReservedOf): Rem
 
 /** It lasts a second, since any of those calls may end at any moment. */
 export function inFlightBlock({ scope, meter, interval, max, used }: BindingLimit, now: number): InFlightBlock {
-  const [limit, spent] = [formatAmount(max), formatAmount(used)];
-  const use = `used ${spent} of ${limit} ${meter} per ${describeInterval(interval)}`;
+  const use = { meter, interval, limit: formatAmount(max), used: formatAmount(used) };
   return {
     scope,
     action: "block",
     status: 429,
     reason: IN_FLIGHT,
-    meter,
-    interval,
-    limit,
-    used: spent,
+    ...use,
     since: iso(now),
     until: iso(now + SECOND_MS),
-    message: `${IN_FLIGHT}: ${describeScope(scope)} ${use}, and calls under way hold the rest. Try again in a second.`,
+    message: `${IN_FLIGHT}: ${describeScope(scope)} ${describeUse(use)}, and calls under way hold the rest. Try again in a second.`,
   };
 }

@@ -13,8 +13,8 @@ export interface FinishedCall {
 }
 
 /**
- * Pairs the events of one client, token and nexus with the reservations that they end. An event does not name its own,
- * so it takes the smallest that was made by its time, and what stays reserved is never too little. One of the same end
+ * Pairs the events of one client, token and nexus with the reservations that they end. One that does not name its own
+ * takes the smallest that was made by its time, and what stays reserved is never too little. One of the same end
  * user goes first, or a call would free another's limit and not its own.
  */
 export class Pairing<R extends Reservation> {

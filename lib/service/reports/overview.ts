@@ -26,11 +26,11 @@ export function readOverview(
 }
 
 /** `blocks` is the head's count, if it keeps one. */
-type UncountedRow = Omit<OverviewRow, "blocks"> & { blocks: number | null };
+export type UncountedRow = Omit<OverviewRow, "blocks"> & { blocks: number | null };
 
-export function describeLicense(draft: Draft): UncountedRow {
+export function describeLicense(draft: Draft, outlook = outlookOf(draft)): UncountedRow {
   const { license, head, state, now } = draft;
-  const { left, dailyAverage, runsOutOn } = outlookOf(draft);
+  const { left, dailyAverage, runsOutOn } = outlook;
   const block = head.blocks === 0 ? undefined : state.blockRecord({ license: license.id })?.block;
   return {
     license: license.id,

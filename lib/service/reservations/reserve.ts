@@ -1,4 +1,3 @@
-import assert from "node:assert";
 import type { Amount } from "../../base/amount.ts";
 import { type Fields, fieldOf } from "../../base/fields.ts";
 import { iso } from "../../base/time.ts";
@@ -57,10 +56,9 @@ export async function reserve(core: Core, checker: Checker, request: Reservation
     const expiresAt = expiryOf(now, call.seconds);
     if (!expectsReservations(standing.head, expiresAt)) await tellIngest(core, license.id, expiresAt, request.by);
     const taken = await holdings.take(demandsOf(limits, holdings.reservedAt(now), aToken), expiresAt);
-    if ("lost" in taken) {
+    if ("lostAt" in taken) {
       if (race < MOST_RACES) continue;
-      const { limit } = taken.lost[0] ?? assert.fail("a race is lost over a demand");
-      return { allowed: false, block: inFlightBlock(limit, clock.now()) };
+      return { allowed: false, block: inFlightBlock(taken.lostAt, clock.now()) };
     }
     const reservation = { aToken, madeAt: now, expiresAt, keys: keysDigest(license, standing.fields) };
     const id = await putReservation(db, callerOf(license.id, call), reservation, taken.holds);

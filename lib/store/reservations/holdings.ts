@@ -3,6 +3,7 @@ import pMap from "p-map";
 import type { Amount } from "../../base/amount.ts";
 import { entryOf, groupBy } from "../../base/collections.ts";
 import type { Demand, ReservedOf } from "../../model/reservations/admission.ts";
+import type { BindingLimit } from "../../model/reservations/limits.ts";
 import type { Scope } from "../../model/usage/scope.ts";
 import type { Database } from "../dynamo/database.ts";
 import { holderOf, keys } from "../dynamo/keys.ts";
@@ -39,25 +40,24 @@ export class Holdings {
     return (scope, meter) => this.holdsOf(holderOf(scope)).reserved(seriesOf(scope, meter), now);
   }
 
-  /**
-   * Takes all of the demands or none, in their order. If others got in first, it gives the demands that they may have
-   * filled.
-   */
-  async take(demands: Demand[], expiresAt: number): Promise<{ holds: Hold[] } | { lost: Demand[] }> {
+  /** Takes all of the demands or none, in their order. If others got in first, it gives the limit that they may have filled. */
+  async take(demands: Demand[], expiresAt: number): Promise<{ holds: Hold[] } | { lostAt: BindingLimit }> {
     const { db } = this;
     const holds: Hold[] = [];
+    let hasAll = false;
     try {
       for (const [holder, own] of groupBy(demands, ({ limit }) => holderOf(limit.scope))) {
         const edit = this.holdsOf(holder).taking(own, expiresAt, db.clock.now());
         const after = await db.writeOnce({ at: keys.holds(holder), edit });
-        if (!after) return { lost: own };
+        if (!after) return { lostAt: own[0]?.limit ?? assert.fail("a group is never empty") };
         this.byHolder.set(holder, new Holds(after));
         for (const { limit, amount } of own)
           holds.push({ holder, slot: slotOf(seriesOf(limit.scope, limit.meter), expiresAt), amount });
       }
-      return { holds: holds.splice(0) };
+      hasAll = true;
+      return { holds };
     } finally {
-      await giveBack(db, holds);
+      if (!hasAll) await giveBack(db, holds);
     }
   }
 
