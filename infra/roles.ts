@@ -1,4 +1,5 @@
-import { ROUTES, type Route } from "../lib/contract/routes.ts";
+import type { Route } from "../lib/contract/routes/route.ts";
+import { ROUTES } from "../lib/contract/routes.ts";
 import { DUE_INDEX, type TableRole, UNSENT_INDEX } from "../lib/store/schema.ts";
 import {
   arn,

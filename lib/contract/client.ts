@@ -3,7 +3,8 @@ import { isFields } from "../base/fields.ts";
 import { bodySizeFault } from "../base/payload.ts";
 import { Refusal } from "../base/refusal.ts";
 import { type Problem, problemSchema } from "./problem.ts";
-import { type ResponseOf, ROUTES, type Route, type RouteName, type Routes } from "./routes.ts";
+import type { Route } from "./routes/route.ts";
+import { type ResponseOf, ROUTES, type RouteName, type Routes } from "./routes.ts";
 
 export type Transport = (
   path: string,

@@ -2,7 +2,9 @@ import * as z from "zod";
 import { licenseSchema } from "../model/catalog/schema.ts";
 import { IN_QUERY } from "./client.ts";
 import { problemSchema } from "./problem.ts";
-import { hasBody, licenseBody, ROUTES, type Route } from "./routes.ts";
+import { licenseBody } from "./routes/licenses.ts";
+import { hasBody, type Route } from "./routes/route.ts";
+import { ROUTES } from "./routes.ts";
 
 const ID_IN_QUERY = `For an id that has /, ? or %, or is . or ..: put ${IN_QUERY} in the path, and the id here.`;
 

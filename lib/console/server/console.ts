@@ -12,7 +12,8 @@ import { isFromAnotherOrigin, isLoopback, listen } from "../../base/network.ts";
 import { MissingCredentials, messageOf } from "../../base/refusal.ts";
 import type { Transport } from "../../contract/client.ts";
 import { problem } from "../../contract/problem.ts";
-import { ROUTES, type Route } from "../../contract/routes.ts";
+import type { Route } from "../../contract/routes/route.ts";
+import { ROUTES } from "../../contract/routes.ts";
 import { API_PREFIX, type ConsoleProblem, SECRET_NAME } from "../protocol.ts";
 
 /** The only routes that are passed on, so that even a caller with the secret cannot edit a catalog or delete. */

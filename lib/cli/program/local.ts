@@ -1,0 +1,28 @@
+import { CONSOLE_PORT, DEV_PORT } from "../options.ts";
+import type { QuotaCommand } from "./command.ts";
+
+export function addLocalCommands(quota: QuotaCommand): void {
+  quota.commandsGroup("On this machine:");
+  quota
+    .subcommand("simulate <catalog> <events>", "Replay a log through the real handlers on a throwaway stack")
+    .examples(
+      "simulate catalog.yaml events.jsonl --until 2027-03-02",
+      "simulate catalog.yaml events.jsonl --grants grants.jsonl",
+    )
+    .runs(() => import("../local-stack/simulate.ts"), "simulate")
+    .option("--grants <file>", "make these grants when the clock starts: one a line, each with its license")
+    .option("--until <time>", "run the clock on to this time")
+    .option("--step <seconds>", "events within one step form a batch", "1");
+  quota
+    .subcommand("dev", "Run the whole service on this machine until stopped")
+    .examples("dev --demo", "dev --catalog catalog.yaml")
+    .runs(() => import("../local-stack/dev.ts"), "dev")
+    .option("--demo", "start with made-up licenses, 60 days of usage, and traffic that goes on")
+    .option("--catalog <file>", "apply this catalog, a file or a folder, at the start")
+    .option("--port <port>", "the API's port on 127.0.0.1; 0 takes a free one", String(DEV_PORT));
+  quota
+    .subcommand("console", "Serve a web page of licenses, reports and health, which calls the API as you")
+    .examples("console")
+    .runs(() => import("../commands/console.ts"), "serveConsole")
+    .option("--port <port>", "the page's port on 127.0.0.1; 0 takes a free one", String(CONSOLE_PORT));
+}
