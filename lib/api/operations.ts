@@ -31,6 +31,7 @@ import {
 import { readStatus } from "../service/reports/status.ts";
 import { readUsage } from "../service/reports/usage.ts";
 import { amend, release, reserve } from "../service/reservations/reserve.ts";
+import { close, listStatements } from "../service/statements.ts";
 import { setPaused } from "../store/delivery/outbox.ts";
 import { readToken } from "../store/delivery/tokens.ts";
 import { unpark } from "../store/parked/rows.ts";
@@ -128,6 +129,8 @@ export function createOperations(core: Core, environment: Environment): Operatio
     listGrants: ({ params }) => listGrants(core, params.id, params.cursor),
     grant: ({ params, body, by }) => grant(core, params.id, body, by),
     revoke: ({ params, by }) => revoke(core, params.id, params.grant, by),
+    close: ({ params: { id, dryRun }, body, by }) => close(core, { license: id, ...body, dryRun, by }),
+    listStatements: ({ params, budget }) => listStatements(core, params, budget),
     report: ({ params, budget }) => reportDays(core, params, budget),
     overview: ({ params }) => readOverview(core, params),
     outlook: ({ params }) => readOutlook(core, params.id, params.days),

@@ -27,6 +27,7 @@ export const BOUNDS = {
   warnings: 8,
   grants: 5000,
   grantIdsBytes: 200_000,
+  statementsAtOnce: 500,
   clientsInKeyedBlock: 100,
   reservationSeconds: 3600,
   reservationHours: 12,

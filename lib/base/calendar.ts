@@ -69,6 +69,22 @@ export function dayAt(zone: string, at: number): string {
   return day;
 }
 
+/** A day that no calendar has passed at that moment, since none is more than a day ahead of UTC. */
+export function latestDayAt(at: number): string {
+  return addDays(dayAt("UTC", at), 1);
+}
+
+export interface DayRange {
+  from: string;
+  /** The day after the range's last day. */
+  until: string;
+}
+
+/** A range that lacks a bound is open on that side. */
+export function holdsDay({ from, until }: Partial<DayRange>, day: string): boolean {
+  return (from === undefined || from <= day) && (until === undefined || day < until);
+}
+
 export function addDays(day: string, days: number): string {
   return iso(Date.parse(day) + days * DAY_MS).slice(0, 10);
 }

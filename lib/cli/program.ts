@@ -8,6 +8,7 @@ import { addGateCommand } from "./program/gate.ts";
 import { addLeavingCommands } from "./program/leaving.ts";
 import { addLocalCommands } from "./program/local.ts";
 import { addOperationCommands } from "./program/operations.ts";
+import { addStatementCommands } from "./program/statements.ts";
 import { addUsageCommands } from "./program/usage.ts";
 
 /** Every command with its options and help. A command's code is imported only when it runs, or `--help` would be slow. */
@@ -27,6 +28,7 @@ export function createProgram(): Command {
   addCatalogCommands(quota);
   addUsageCommands(quota);
   addBalanceCommands(quota);
+  addStatementCommands(quota);
   addOperationCommands(quota);
   addLeavingCommands(quota);
   addGateCommand(quota);

@@ -4,6 +4,7 @@ import { BOUNDS } from "../base/bounds.ts";
 import { type Fields, intactIdSchema, numberSchema, orNone, textSchema } from "../base/fields.ts";
 import { GRANT_STATES } from "../model/balance/wallet.ts";
 import { dateSchema } from "../model/catalog/schema.ts";
+import { figuresSchema } from "../model/statements/statement.ts";
 
 // Periods and grants, as the API takes and shows them.
 
@@ -58,3 +59,9 @@ export const periodSchema = z
   })
   .meta({ id: "Period" });
 export type PeriodView = z.output<typeof periodSchema>;
+
+export const statedPeriodSchema = periodSchema.extend({
+  statement: z.int().optional().describe("The number of its statement. Absent if it has none."),
+  unstated: figuresSchema.optional().describe("The differences that the next statement will list. Absent if none."),
+});
+export type StatedPeriodView = z.output<typeof statedPeriodSchema>;

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { BOUNDS } from "../base/bounds.ts";
+import type { DayRange } from "../base/calendar.ts";
 import { idSchema, isFields, textSchema } from "../base/fields.ts";
 import { parseJson } from "../base/json.ts";
 import { blockSchema } from "../model/blocks/block.ts";
@@ -8,7 +9,13 @@ import { listOfMany, quotaUseSchema } from "./views.ts";
 
 // Usage over time, as the API shows it.
 
-const day = z.iso.date("must be a date such as 2027-01-31");
+export const day = z.iso.date("must be a date such as 2027-01-31");
+
+/** The arguments of a `refine` that refuses a range of no days. */
+export const FROM_BEFORE_UNTIL = [
+  ({ from, until }: Partial<DayRange>): boolean => from === undefined || until === undefined || from < until,
+  { path: ["until"], error: "must be after from" } satisfies z.core.$ZodCustomParams,
+] as const;
 
 const groupings = z
   .string()
@@ -32,7 +39,10 @@ export const licenseFilterParams = {
     .describe('Only licenses with all of these labels, as a JSON object: {"region":"emea"}.'),
 };
 
-const namingSchema = z.object({ name: z.string().optional(), labels: z.record(z.string(), z.string()).optional() });
+export const namingSchema = z.object({
+  name: z.string().optional(),
+  labels: z.record(z.string(), z.string()).optional(),
+});
 /** A license's name and labels in the catalog. */
 export type Naming = z.output<typeof namingSchema>;
 
@@ -47,7 +57,7 @@ export const reportParams = z
     ...licenseFilterParams,
     cursor: z.string().optional(),
   })
-  .refine(({ from, until }) => from < until, { path: ["until"], error: "must be after from" });
+  .refine(...FROM_BEFORE_UNTIL);
 
 const label = z.string().nullable().optional();
 

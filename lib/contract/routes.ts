@@ -2,6 +2,7 @@ import type * as z from "zod";
 import { BLOCK_ROUTES } from "./routes/blocks.ts";
 import { LICENSE_ROUTES } from "./routes/licenses.ts";
 import { OPERATION_ROUTES } from "./routes/operations.ts";
+import { STATEMENT_ROUTES } from "./routes/statements.ts";
 import { USAGE_ROUTES } from "./routes/usage.ts";
 
 /** The HTTP API. The server, the OpenAPI description, the IAM policies and the command line are all made from it. */
@@ -9,6 +10,7 @@ export const ROUTES = {
   ...BLOCK_ROUTES,
   ...LICENSE_ROUTES,
   ...USAGE_ROUTES,
+  ...STATEMENT_ROUTES,
   ...OPERATION_ROUTES,
 } as const;
 

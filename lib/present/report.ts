@@ -1,5 +1,6 @@
 import Big from "big.js";
 import { Temporal } from "temporal-polyfill";
+import type { DayRange } from "../base/calendar.ts";
 import { entryOf } from "../base/collections.ts";
 import type { ApiClient } from "../contract/client.ts";
 import type { Naming, Report, ReportRow } from "../contract/reports.ts";
@@ -10,11 +11,7 @@ import { amountCell, type Cell } from "./csv.ts";
 import { LeftOut } from "./left-out.ts";
 import { csvNaming } from "./naming.ts";
 
-export interface DayRange {
-  from: string;
-  /** The day after the range's last day. */
-  until: string;
-}
+export type { DayRange };
 
 /** The current month in this machine's time zone, such as 2027-01. */
 export function thisMonth(): string {

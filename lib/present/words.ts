@@ -1,11 +1,13 @@
 import Big from "big.js";
 import type { GrantView } from "../contract/balances.ts";
+import type { Edited } from "../contract/license-changes.ts";
 import { RECEIVERS, tmsCanBeToldOf } from "../contract/receivers.ts";
 import type { Explanation, LimitUse, TokenState, Usage } from "../contract/views.ts";
 import { type Block, describeInterval } from "../model/blocks/block.ts";
 import { describeSelector } from "../model/catalog/rules.ts";
 import { NO_QUOTA } from "../model/catalog/schema.ts";
 import type { HistoryView, Warning } from "../model/commit/history.ts";
+import { FIGURES, type Figures, type Statement } from "../model/statements/statement.ts";
 import { describeScope, type Scope } from "../model/usage/scope.ts";
 
 // How the commands and the console put things into words.
@@ -133,6 +135,11 @@ export function whyGrantsIdle(license: string, quota: QuotaUse): string | undefi
   return quota.limit === null ? `Quota ${quota.id} has no cap, so it spends no grant.` : undefined;
 }
 
+export function describeUnassigned({ first, last, used }: Edited["unassigned"][number]): string {
+  const totals = `${amount(used.aToken ?? "0")} aToken in ${pluralize(Number(used.requests), "request")}`;
+  return `under quota "none": ${totals}, from ${formatTime(first)} to ${formatTime(last)}`;
+}
+
 export function historyLines(entry: HistoryView): string[] {
   if (entry.type === "catalog") return entry.changes.length > 0 ? entry.changes : ["rewritten, to the same effect"];
   if (entry.type === "erasure") return [`erased a value of ${entry.field}`];
@@ -142,6 +149,7 @@ export function historyLines(entry: HistoryView): string[] {
     return [`granted ${amount(entry.aToken)} aToken ${dates} (${entry.id}): ${entry.note}`];
   }
   if (entry.type === "grant-revoked") return [`revoked grant ${entry.id}`];
+  if (entry.type === "statement") return linesOfStatement(entry.statement);
   const scope = describeScope(entry.scope);
   if (entry.type === "warning") return [`warned: ${scope} at ${entry.percent}% of ${describeWarned(entry)}`];
   const what = entry.outranked
@@ -160,6 +168,25 @@ function linesOfAdjustment(entry: Extract<HistoryView, { type: "adjustment" }>):
     `${amounts.join(", ")} for ${client} (${id}): ${note}`,
     ...keys.map((scope) => `also for ${describeScope(scope)}`),
   ];
+}
+
+function linesOfStatement({ number, period, used, billable, corrections }: Statement): string[] {
+  const own = period === null ? "corrections alone" : `${period}, ${amount(used)} used, ${amount(billable)} billable`;
+  const others = corrections.map((each) => `corrects ${each.period}: ${describeDifference(each)}`);
+  return [`issued statement ${number}: ${own}`, ...others];
+}
+
+/** An amount with its sign, such as "+1,200". */
+export function signed(decimal: string): string {
+  return decimal === "0" || decimal.startsWith("-") ? amount(decimal) : `+${amount(decimal)}`;
+}
+
+/** The figures of a period that have changed, such as "+40 used, +40 overage". */
+export function describeDifference(difference: Figures<string>): string {
+  const changed = FIGURES.filter((name) => difference[name] !== "0");
+  return changed
+    .map((name) => `${signed(difference[name])} ${name === "fromGrants" ? "from grants" : name}`)
+    .join(", ");
 }
 
 /** Names the limit that a warning is about, such as "aToken per day". */

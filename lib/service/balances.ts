@@ -3,8 +3,8 @@ import * as z from "zod";
 import { formatAmount } from "../base/amount.ts";
 import { countFitting, decodeCursor, encodeCursor } from "../base/cursor.ts";
 import { iso } from "../base/time.ts";
-import type { GrantView, PeriodView } from "../contract/balances.ts";
-import { balanceOfGrant, periodBalances } from "../model/balance/balance.ts";
+import type { GrantView, PeriodView, StatedPeriodView } from "../contract/balances.ts";
+import { balanceOfGrant } from "../model/balance/balance.ts";
 import {
   afterLastArrival,
   afterLastCommit,
@@ -16,6 +16,7 @@ import { type GrantBalance, type PeriodBalance, settleAll } from "../model/balan
 import { compareGrants, stateOfGrant } from "../model/balance/wallet.ts";
 import type { Draft } from "../model/commit/draft.ts";
 import type { LicenseView } from "../model/commit/view.ts";
+import { formatFigures, needsCorrection, statedBalances } from "../model/statements/stated.ts";
 import type { Page } from "../store/paging.ts";
 import type { Core } from "./core.ts";
 
@@ -42,10 +43,18 @@ export function viewOfPeriod({
 }
 
 /** Lists each of a license's periods that has begun, earliest first. */
-export async function listPeriods(core: Core, license: string, cursor: string | undefined): Promise<Page<PeriodView>> {
+export async function listPeriods(
+  core: Core,
+  license: string,
+  cursor: string | undefined,
+): Promise<Page<StatedPeriodView>> {
   const after = cursor === undefined ? Number.NEGATIVE_INFINITY : decodeCursor(z.number(), cursor);
-  const rest = (await core.ledger.inspect(license, periodBalances)).filter(({ period }) => period.from > after);
-  const views = rest.map(viewOfPeriod);
+  const rest = (await core.ledger.inspect(license, statedBalances)).filter(({ period }) => period.from > after);
+  const views = rest.map((balance) => ({
+    ...viewOfPeriod(balance),
+    statement: balance.number,
+    unstated: needsCorrection(balance) ? formatFigures(balance.unstated) : undefined,
+  }));
   const items = views.slice(0, countFitting(views));
   return { items, next: items.length < rest.length ? encodeCursor(rest[items.length - 1]?.period.from) : null };
 }

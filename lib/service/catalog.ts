@@ -170,7 +170,7 @@ async function preview(
 }
 
 /** The usage that falls outside every quota of the view's catalog. */
-function unassignedUsage(view: LicenseView): Edited["unassigned"] {
+export function unassignedUsage(view: LicenseView): Edited["unassigned"] {
   return gapsOf(view)
     .toSorted((a, b) => a.first - b.first)
     .map(({ book, first, last }) => ({

@@ -24,7 +24,9 @@ test.each(["acme", "usage", "a/b", "..", "../parked/1"])(
   (id) => {
     const reading =
       "health check explain periods listGrants listBlocks listBlocksWithNotes listClients listLicenses getLicense usage report overview outlook history";
-    expect(allowedRoutes(id).sort()).toEqual([...reading.split(" "), "listParked", "token", "status"].sort());
+    expect(allowedRoutes(id).sort()).toEqual(
+      [...reading.split(" "), "listStatements", "listParked", "token", "status"].sort(),
+    );
   },
 );
 

@@ -72,6 +72,7 @@ async function addContracts(STAGE) {
   }
   await stack.put({ ...heir, meters: { m: { sum: "m" } } });
   await stack.put(heir);
+  await stack.call("close", { params: { id: "heir" }, body: { from: "2027-01-01", until: "2027-01-03" } });
   await stack.call("deleteLicense", { params: { id: "gone" } });
   writesLeft = 1;
   await stack.request("PUT", "/v1/licenses/heir", { ...heir, consumers: [{ id: "young" }, { id: "old" }] });

@@ -38,6 +38,7 @@ export class MemoryLicense implements LicenseState {
   lineage = EMPTY_LINEAGE;
   readonly grantPages = new Map();
   readonly grantNotes = new Map();
+  readonly issued = [];
   readonly sums = new Sums();
   readonly records = new Map<string, BlockRecord>();
   readonly history: HistoryEntry[] = [];
@@ -61,6 +62,10 @@ export class MemoryLicense implements LicenseState {
 
   grantNote(id) {
     return this.grantNotes.get(id);
+  }
+
+  statements() {
+    return this.issued;
   }
 
   blockRecord(scope) {
@@ -89,6 +94,7 @@ export class MemoryLicense implements LicenseState {
     for (const note of draft.grantNotes) this.grantNotes.set(note.id, note);
     for (const line of compact(draft.tally.lines)) this.sums.add(line);
     for (const [key, { after }] of draft.blockChanges) this.records.set(key, after);
+    this.issued.push(...draft.issued);
     this.history.push(...draft.history);
     for (const token of draft.reviews.keys()) this.reviewScopes(token ? ownerKey({ token }) : "");
     return result;

@@ -6,7 +6,7 @@ import { cutShortPeriods, type Period } from "../../model/balance/periods.ts";
 import type { License } from "../../model/catalog/license.ts";
 import { describeSelector } from "../../model/catalog/rules.ts";
 import { LICENSE_ADDED } from "../../model/edits/diff.ts";
-import { amount, blockInBrief, formatTime, pluralize, scopeInLicense } from "../../present/words.ts";
+import { blockInBrief, describeUnassigned, formatTime, pluralize, scopeInLicense } from "../../present/words.ts";
 import { print } from "../output.ts";
 
 // What `validate` and `apply` print.
@@ -124,13 +124,7 @@ function* effectsOf({ raised, changed, lifted, gaps, unassigned, complete }: Edi
   }
   if (!complete) yield ["There was no time to look at every scope, so there may be more.", "yellow"];
   for (const gap of gaps) yield [describeGap(gap), "yellow"];
-  for (const { first, last, used } of unassigned) {
-    const totals = `${amount(used.aToken ?? "0")} aToken in ${pluralize(Number(used.requests), "request")}`;
-    yield [
-      `under quota "none": ${totals}, from ${formatTime(first)} to ${formatTime(last)}, which no one quota spans`,
-      "yellow",
-    ];
-  }
+  for (const usage of unassigned) yield [`${describeUnassigned(usage)}, which no one quota spans`, "yellow"];
 }
 
 /** Warns that a client in no license is no longer limited. An operator may expect its removal to shut it out. */

@@ -1,6 +1,7 @@
-import { type GrantView, grantRequestSchema, type PeriodView } from "../../contract/balances.ts";
+import { type GrantView, grantRequestSchema, type StatedPeriodView } from "../../contract/balances.ts";
+import { FIGURES } from "../../model/statements/statement.ts";
 import { amountCell, type Cell } from "../../present/csv.ts";
-import { describeGranting, describeRevoking, whyGrantsIdle } from "../../present/words.ts";
+import { describeDifference, describeGranting, describeRevoking, whyGrantsIdle } from "../../present/words.ts";
 import { option } from "../arguments.ts";
 import { connect } from "../connect.ts";
 import type { GlobalOptions } from "../options.ts";
@@ -49,22 +50,40 @@ export async function balance(
   if (options.csv) return printCsv(grantRecords(license, grants));
   show(options, { license, periods, grants }, () => {
     if (periods) {
-      printTable(PERIOD_COLUMNS, periods.map(periodCells), "No period has begun.");
+      printPeriods(periods);
       print();
     }
     printTable(GRANT_COLUMNS, grants.map(grantCells), "No grants.");
   });
 }
 
-function periodRecords(license: string, periods: PeriodView[]): Cell[][] {
+/** A license that is not billed by statements gets no columns for them. */
+const hasStatements = (periods: StatedPeriodView[]): boolean => periods.some((row) => row.statement !== undefined);
+
+function printPeriods(periods: StatedPeriodView[]): void {
+  const isMarked = hasStatements(periods);
+  const rows = periods.map((row) => [...periodCells(row), ...(isMarked ? [statementMark(row)] : [])]);
+  printTable([...PERIOD_COLUMNS, ...(isMarked ? ["Statement"] : [])], rows, "No period has begun.");
+}
+
+function statementMark({ statement, unstated }: StatedPeriodView): string {
+  return `${statement ?? "-"}${unstated ? `; not stated yet: ${describeDifference(unstated)}` : ""}`;
+}
+
+function periodRecords(license: string, periods: StatedPeriodView[]): Cell[][] {
+  const isMarked = hasStatements(periods);
+  const markTitles = isMarked ? ["statement", ...FIGURES.map((name) => `unstated:${name}`)] : [];
+  const marksOf = ({ statement, unstated }: StatedPeriodView): Cell[] =>
+    isMarked ? [statement, ...FIGURES.map((name) => unstated?.[name])].map(amountCell) : [];
   return [
-    ["license", "id", "from", "until", ...PERIOD_AMOUNTS],
+    ["license", "id", "from", "until", ...PERIOD_AMOUNTS, ...markTitles],
     ...periods.map((row) => [
       license,
       row.id,
       row.from,
       row.until,
       ...PERIOD_AMOUNTS.map((name) => amountCell(row[name])),
+      ...marksOf(row),
     ]),
   ];
 }

@@ -59,7 +59,7 @@ function printRows(ids: string[], what: string): void {
 }
 
 export async function deleteLicense(options: Options & { unreadable?: boolean }, id: string): Promise<void> {
-  await confirm(options, `Delete license ${id}, with all its usage and history?`);
+  await confirm(options, `Delete license ${id}, with all its usage, statements and history?`);
   const api = connect(options);
   const params = { id, unreadable: options.unreadable };
   const result = await untilComplete("Deleting", () => api.call("deleteLicense", { params }));

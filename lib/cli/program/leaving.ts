@@ -14,6 +14,6 @@ export function addLeavingCommands(quota: QuotaCommand): void {
     .subcommand("delete <license>", "Remove a license whose quotas have ended; its clients stay blocked")
     .examples("delete acme")
     .runs(removal, "deleteLicense")
-    .option("--unreadable", "if its head cannot be read, delete it whatever its quotas")
+    .option("--unreadable", "if its head or balances cannot be read, delete it whatever its quotas and overage")
     .option("--yes", "do not ask first");
 }

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { idSchema } from "../../base/fields.ts";
 import { historyViewSchema } from "../../model/commit/history.ts";
-import { grantedSchema, grantRequestSchema, grantSchema, periodSchema } from "../balances.ts";
+import { grantedSchema, grantRequestSchema, grantSchema, statedPeriodSchema } from "../balances.ts";
 import { deletedSchema, editedSchema, erasedSchema, erasureSchema } from "../license-changes.ts";
 import * as views from "../views.ts";
 import { byId, cursor, flag, get, paged, post, put, type Route, remove } from "./route.ts";
@@ -47,7 +47,9 @@ export const LICENSE_ROUTES = {
     path: "/v1/licenses/{id}",
     summary: "Delete a license whose quotas have ended; its clients stay blocked. 202 while there is more to do",
     statuses: DONE_OR_BEGUN,
-    params: byId.extend({ unreadable: flag.describe("If its head cannot be read, delete it whatever its quotas.") }),
+    params: byId.extend({
+      unreadable: flag.describe("If its head or balances cannot be read, delete it whatever its quotas and overage."),
+    }),
     response: deletedSchema,
   },
   erase: {
@@ -62,10 +64,10 @@ export const LICENSE_ROUTES = {
   periods: {
     ...get,
     path: "/v1/licenses/{id}/periods",
-    summary: "Each period that has begun, with who paid for its usage",
+    summary: "Each period that has begun, with who paid for its usage and what is stated",
     reader: true,
     params: byId.extend({ cursor }),
-    response: views.listOf(periodSchema),
+    response: views.listOf(statedPeriodSchema),
   },
   listGrants: {
     ...get,

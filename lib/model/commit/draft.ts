@@ -3,6 +3,7 @@ import type { GrantNote } from "../balance/grants.ts";
 import type { Grant, Wallet } from "../balance/wallet.ts";
 import type { BlockRecord } from "../blocks/block.ts";
 import { type License, uncovered } from "../catalog/license.ts";
+import type { Issued } from "../statements/statement.ts";
 import { type Scope, scopeKey } from "../usage/scope.ts";
 import type { Tally } from "../usage/tally.ts";
 import type { Author, HistoryEntry } from "./history.ts";
@@ -49,6 +50,7 @@ export class Draft extends LicenseView {
   readonly history: HistoryEntry[] = [];
   readonly grantNotes: GrantNote[] = [];
   readonly grantPages = new Map<number, Grant[]>();
+  readonly issued: Issued[] = [];
   listing: Listing | undefined;
 
   constructor(

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { type Block, blockSchema, intervalName } from "../blocks/block.ts";
+import { statementSchema } from "../statements/statement.ts";
 import { scopeSchema } from "../usage/scope.ts";
 
 const warningSchema = z.object({
@@ -46,6 +47,7 @@ const others = [
     note: z.string(),
   }),
   z.object({ type: z.literal("grant-revoked"), id: z.string() }),
+  z.object({ type: z.literal("statement"), statement: statementSchema }),
   z.object({ type: z.literal("erasure"), field: z.string() }),
   z.object({ type: z.literal("catalog"), changes: z.array(z.string()) }),
 ] as const;

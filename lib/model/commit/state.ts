@@ -4,6 +4,7 @@ import type { Grant, Wallet } from "../balance/wallet.ts";
 import type { BlockRecord } from "../blocks/block.ts";
 import { keyLineageSchema } from "../catalog/key.ts";
 import type { MeterDefinition } from "../edits/meters.ts";
+import type { Issued } from "../statements/statement.ts";
 import { type Gap, gapSchema } from "../usage/books.ts";
 import type { Cell, TokenConsumer } from "../usage/journal.ts";
 import type { Scope } from "../usage/scope.ts";
@@ -36,6 +37,8 @@ export const headSchema = z.object({
   daysKeptAfter: z.number().optional(),
   /** The version that last wrote the license's wallet, if it has one. */
   wallet: z.number().optional(),
+  /** How many statements the license has, if it has any. */
+  statements: z.number().optional(),
   /** When one of the license's grants next starts or ends. */
   nextCut: z.number().optional(),
   /** Every reservation of the license has expired by this time. After it, or if it is unset, nobody reads them. */
@@ -96,6 +99,8 @@ export interface LicenseState {
   wallet: Wallet;
   grantPage(page: number): Grant[] | undefined;
   grantNote(id: string): GrantNote | undefined;
+  /** In the order of their numbers. */
+  statements(): Issued[];
   tokenConsumer(token: string): TokenConsumer | undefined;
   blockRecord(scope: Scope): BlockRecord | undefined;
   review(token: string): Review | undefined;

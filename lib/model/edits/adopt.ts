@@ -11,6 +11,7 @@ import { followKeys } from "../catalog/key.ts";
 import type { License, Quota } from "../catalog/license.ts";
 import type { Draft } from "../commit/draft.ts";
 import { LicenseView } from "../commit/view.ts";
+import { closeRemoved } from "../statements/close.ts";
 import { booksOfPeriod, quotaBooks, takeOverGaps } from "../usage/books.ts";
 import { describeFigures, describeMoves } from "./diff.ts";
 import { followMeters } from "./meters.ts";
@@ -58,6 +59,8 @@ function followQuotas(draft: Draft, previous: License): string[] {
   const before = settleAll(old);
   const successions = successionsOf(old, before.periods, license);
   checkPeriods(draft, previous, successions);
+  const removed = successions.filter(({ after }) => !after).map(({ before }) => before.period);
+  const ofStatements = closeRemoved(draft, old, removed);
 
   if (draft.wallet.checkpoints.length > 0) draft.setWallet({ ...draft.wallet, checkpoints: [] });
   handOverBooks(draft, successions);
@@ -71,7 +74,7 @@ function followQuotas(draft: Draft, previous: License): string[] {
   const after = settleAll(draft);
   checkFigures(draft, previous, successions, after.periods);
   if (previous.quotas.length === 0) return [];
-  return [...describeMoves(successions), ...describeFigures(now, successions, before, after)];
+  return [...ofStatements, ...describeMoves(successions), ...describeFigures(now, successions, before, after)];
 }
 
 /** The periods that have begun, and future ones whose id may have had usage under other dates. */

@@ -1,6 +1,6 @@
 import assert from "node:assert";
 import { formatAmount } from "../../base/amount.ts";
-import { addDays, dayAt, monthOf, monthsOf } from "../../base/calendar.ts";
+import { addDays, dayAt, latestDayAt, monthOf, monthsOf } from "../../base/calendar.ts";
 import { entryOf } from "../../base/collections.ts";
 import type { License } from "../catalog/license.ts";
 import { BUILT_IN_METERS } from "../catalog/meter.ts";
@@ -45,8 +45,7 @@ export function levelFor(by: Grouping[]): DayLevel {
 /** The books that may hold days of the range. */
 export function dayBooksFor({ head, now }: LicenseView, { from, until, by }: DayQuery): string[] {
   if (head.firstDay === undefined) return [];
-  // No calendar is more than a day ahead of UTC.
-  const latest = addDays(dayAt("UTC", now), 1);
+  const latest = latestDayAt(now);
   const months = monthsOf(from > head.firstDay ? from : head.firstDay, until <= latest ? addDays(until, -1) : latest);
   return months.map((month) => dayBook(levelFor(by), month));
 }

@@ -1,8 +1,10 @@
 import type { Budget } from "../../base/clock.ts";
 import { Refusal } from "../../base/refusal.ts";
 import type { Deleted } from "../../contract/license-changes.ts";
+import type { License } from "../../model/catalog/license.ts";
 import type { Draft } from "../../model/commit/draft.ts";
 import type { Head } from "../../model/commit/state.ts";
+import type { LicenseView } from "../../model/commit/view.ts";
 import {
   announceTombstone,
   checkDeletable,
@@ -10,6 +12,7 @@ import {
   markDeleted,
   tombstoneOf,
 } from "../../model/removal/tombstone.ts";
+import { checkOverageStated } from "../../model/statements/stated.ts";
 import { clientOf } from "../../model/usage/event.ts";
 import { narrowness } from "../../model/usage/scope.ts";
 import { ignoreUnreadable, TransientFault, UnreadableState } from "../../store/faults.ts";
@@ -31,9 +34,11 @@ import { inCommits } from "../enforce/in-commits.ts";
 import { rewriteParked } from "../parked.ts";
 import { type Run, runStages, type Step } from "./stages.ts";
 
+const MOST_RACES = 8;
+
 export interface DeletionRequest {
   id: string;
-  /** Delete it even if its head cannot be read, and so its quotas cannot be ended. */
+  /** Delete it even if its head or its balances cannot be read, and so it cannot be ended or closed. */
   unreadable: boolean;
   by: string;
   budget: Budget;
@@ -48,7 +53,10 @@ export async function deleteLicense(core: Core, request: DeletionRequest): Promi
   const clients = (license ?? tombstone)?.clientList.clients;
   if (!clients || !head.catalog) throw new UnknownLicense(id);
   const isAgreed = stored?.job.kind === "delete" && stored.job.catalog.blob === head.catalog.blob;
-  if (license && !isAgreed) checkDeletable(license, Math.max(core.clock.now(), head.at));
+  if (license && !isAgreed) {
+    checkDeletable(license, Math.max(core.clock.now(), head.at));
+    await checkStatements(core, license, head, request);
+  }
   const asked: JobOf<"delete"> = { kind: "delete", catalog: head.catalog, by };
   // If the license still exists, a stored job has either not begun or belongs to an earlier license of this id, so
   // start afresh.
@@ -91,6 +99,30 @@ async function readDeletable({ catalogs }: Core, id: string): Promise<Current> {
   }
 }
 
+/** Refuses if the license has overage that its statements lack. Returns the version at which it had none. */
+async function checkStatements(
+  { ledger }: Core,
+  license: License,
+  head: Head,
+  { unreadable }: Pick<DeletionRequest, "unreadable">,
+): Promise<number> {
+  if (head.statements === undefined) return head.version;
+  const check = (view: LicenseView): number => {
+    checkOverageStated(view);
+    return view.head.version;
+  };
+  try {
+    return await ledger.inspect(license.id, check, license);
+  } catch (error) {
+    if (!(error instanceof UnreadableState)) throw error;
+    if (unreadable) return head.version;
+    throw new Refusal(
+      "not-deletable",
+      `${error.message} So it may have overage that no statement has. Restore it from a backup, or delete it all the same with --unreadable (?unreadable=true).`,
+    );
+  }
+}
+
 export function runDeletion(core: Core, run: Run<JobOf<"delete">>): Promise<boolean> {
   const { db } = core;
   const { license, job } = run;
@@ -118,13 +150,16 @@ export function runDeletion(core: Core, run: Run<JobOf<"delete">>): Promise<bool
 /**
  * Replaces the license's catalog with a tombstone. From that commit on, the license no longer exists for any reader.
  */
-async function close(core: Core, id: string, job: JobOf<"delete">): Promise<void> {
+async function close(core: Core, id: string, job: JobOf<"delete">, race = 0): Promise<void> {
   const { catalog, by } = job;
   const { head, license } = await core.catalogs.current(id);
   if (license && head.catalog?.blob === catalog.blob) {
+    if (race === MOST_RACES) throw new TransientFault(`License ${id} is being changed by someone else.`);
+    // A late event may have come since the deletion was agreed to. Damage was refused or allowed then.
+    const checkedVersion = await checkStatements(core, license, head, { unreadable: true });
     const { clients } = license.clientList;
-    await switchToTombstone(core, { license: id, clients, replaced: catalog, by, deletes: true });
-    return close(core, id, job);
+    await switchToTombstone(core, { license: id, clients, replaced: catalog, by, deletes: true, checkedVersion });
+    return close(core, id, job, race + 1);
   }
   if (license)
     throw new Refusal("not-deletable", `License ${id} was changed as it was about to be deleted, and is kept.`);
@@ -189,6 +224,8 @@ interface NewTombstone {
   by: string;
   /** True if this switch deletes the license, and false if it only shortens an existing tombstone. */
   deletes: boolean;
+  /** A license that has statements is deleted only at this version, at which they had all of its overage. */
+  checkedVersion?: number;
 }
 
 /**
@@ -197,13 +234,15 @@ interface NewTombstone {
  */
 async function switchToTombstone(
   core: Core,
-  { license, clients, replaced, by, deletes }: NewTombstone,
+  { license, clients, replaced, by, deletes, checkedVersion }: NewTombstone,
 ): Promise<boolean> {
   const tombstone = tombstoneOf(license, clients);
   const catalog = await core.catalogs.save(tombstone, "deleted");
   const change = (draft: Draft): void => {
     // This must throw: if it only returned, the commit would still drop the journal.
     if (draft.head.catalog?.blob !== replaced.blob) throw new Superseded();
+    const { statements, version } = draft.state.head;
+    if (statements !== undefined && version !== checkedVersion) throw new Superseded();
     draft.head.revision++;
     draft.head.catalog = catalog;
     if (deletes) markDeleted(draft);
@@ -217,8 +256,6 @@ async function switchToTombstone(
   }
   return core.catalogs.settleSwitch({ license, catalog, replaced });
 }
-
-const MOST_RACES = 8;
 
 /**
  * Takes the clients that other licenses now list off a deleted license's block. With `reclaim`, the tombstone also

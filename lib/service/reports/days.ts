@@ -4,8 +4,8 @@ import type { Budget } from "../../base/clock.ts";
 import { compareUtf8 } from "../../base/collections.ts";
 import { countFitting, decodeCursor, encodeCursor, jsonBytes, PAGE_BYTES } from "../../base/cursor.ts";
 import { idSchema } from "../../base/fields.ts";
-import type { Naming, Report, ReportRow } from "../../contract/reports.ts";
-import type { License, LicenseFilter } from "../../model/catalog/license.ts";
+import type { Report, ReportRow } from "../../contract/reports.ts";
+import type { LicenseFilter } from "../../model/catalog/license.ts";
 import type { LicenseView } from "../../model/commit/view.ts";
 import {
   completeFrom,
@@ -16,9 +16,9 @@ import {
   levelFor,
   metersCompleteFrom,
 } from "../../model/usage/days.ts";
-import { licensesAfter } from "../../store/license/catalogs.ts";
+import { licensesFrom } from "../../store/license/catalogs.ts";
 import { type Core, Skipped } from "../core.ts";
-import { FIRST_PAGE_LICENSES, isAskedFor, readLicense } from "./lists.ts";
+import { FIRST_PAGE_LICENSES, isAskedFor, namingOf, readLicense } from "./lists.ts";
 
 export interface ReportRequest extends DayQuery, LicenseFilter {
   license?: string | undefined;
@@ -49,7 +49,6 @@ const CELLS_PER_PART = { first: 5000, later: 20_000 };
  * Licenses that were read ahead are wasted when the page fills, and a report by consumer or token fills a page quickly.
  */
 const LICENSES_AT_ONCE: Record<DayLevel, number> = { license: 32, consumer: 4, token: 2 };
-const LICENSES_PER_READ = 500;
 
 /** A page of usage by day. It holds everything that was committed before it was asked for. */
 export async function reportDays(core: Core, request: ReportRequest, budget: Budget): Promise<Report> {
@@ -92,15 +91,8 @@ export async function reportDays(core: Core, request: ReportRequest, budget: Bud
 async function* positionsFrom({ db }: Core, { license, cursor }: ReportRequest): AsyncGenerator<Position> {
   const fitsRequest = (position: Position): boolean => license === undefined || position.license === license;
   const first = cursor === undefined ? undefined : decodeCursor(positionSchema.refine(fitsRequest), cursor);
-  if (first) yield first;
-  else if (license !== undefined) yield { license };
-  if (license !== undefined) return;
-  for await (const id of licensesAfter(db, first?.license, LICENSES_PER_READ)) yield { license: id };
-}
-
-/** A license's name and labels. Every row repeats them, so empty labels are left out. */
-function namingOf({ name, labels }: License): Naming {
-  return { name, labels: Object.keys(labels).length > 0 ? labels : undefined };
+  for await (const id of license === undefined ? licensesFrom(db, first?.license) : [license])
+    yield id === first?.license ? first : { license: id };
 }
 
 /**

@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import { formatAmount } from "../../base/amount.ts";
 import { dayAt, windowAt } from "../../base/calendar.ts";
 import { DAY_MS, iso } from "../../base/time.ts";
-import type { LicenseOutlook, OverviewRow } from "../../contract/reports.ts";
+import type { LicenseOutlook, Naming, OverviewRow } from "../../contract/reports.ts";
 import type { GatewayBlock, StandingBlock, Unreadable } from "../../contract/views.ts";
 import { courseOfBalance, outlookOf } from "../../model/balance/outlook.ts";
 import { outrankedManual, withoutNote } from "../../model/blocks/block.ts";
@@ -36,6 +36,11 @@ export async function readLicense({ catalogs }: Core, id: string): Promise<{ lic
   const { head, license } = await catalogs.current(id);
   if (!license || !head.catalog) throw new UnknownLicense(id);
   return { license, etag: head.catalog.etag };
+}
+
+/** A license's name and labels. Every row of a report repeats them, so empty labels are left out. */
+export function namingOf({ name, labels }: License): Naming {
+  return { name, labels: Object.keys(labels).length > 0 ? labels : undefined };
 }
 
 /** Whether a license passes the filter. This reads only its catalog, and nothing at all if the filter is empty. */

@@ -85,6 +85,7 @@ const UPGRADES = {
   lineage: [],
   oldgrants: [],
   queues: [],
+  statements: [],
   stops: [],
   switches: [],
   tokens: [],

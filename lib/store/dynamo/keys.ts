@@ -59,6 +59,7 @@ export const ranges = {
   journal: (license: string): Range => ({ table: "ledger", pk: `journal#${license}` }),
   grantNotes: (license: string): Range => ({ table: "ledger", pk: `grants#${license}` }),
   grantPages: (license: string): Range => ({ table: "ledger", pk: `oldgrants#${license}` }),
+  statements: (license: string): Range => ({ table: "ledger", pk: `statements#${license}` }),
   reservations: (caller: string): Range => ({ table: "ledger", pk: `reservations#${caller}` }),
   parkedBatches: (): Range => ({ table: "ledger", pk: "arrivals" }),
   books: (license: string): Range => ({ table: "ledger", pk: `books#${license}` }),
@@ -89,6 +90,8 @@ export const keys = {
   lineage: (license: string): Address => single(`lineage#${license}`),
   grantPage: (license: string, page: number): Address => within(ranges.grantPages(license), padded(page)),
   grantNote: (license: string, id: string): Address => within(ranges.grantNotes(license), id),
+  statements: (license: string, latestDate: string, version: number): Address =>
+    within(ranges.statements(license), `${latestDate}#${padded(version)}`),
   holds: (holder: string): Address => single(`holds#${holder}`),
   reservation: (caller: string, name: string): Address => within(ranges.reservations(caller), name),
   blobPart: (blob: string, part: number): Address => single(`blob#${blob}#${part}`),

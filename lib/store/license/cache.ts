@@ -7,6 +7,7 @@ import { EMPTY_WALLET, type Grant } from "../../model/balance/wallet.ts";
 import type { BlockRecord } from "../../model/blocks/block.ts";
 import type { License } from "../../model/catalog/license.ts";
 import { EMPTY_LINEAGE, type Head, type LicenseState, type Review } from "../../model/commit/state.ts";
+import type { Issued } from "../../model/statements/statement.ts";
 import type { Cell, Line, TokenConsumer } from "../../model/usage/journal.ts";
 import { type Scope, scopeKey } from "../../model/usage/scope.ts";
 import type { Database } from "../dynamo/database.ts";
@@ -16,6 +17,7 @@ import { type Commit, storedReviewSchema } from "./commit.ts";
 import type { StoredHead } from "./heads.ts";
 import type { JournalBounds } from "./journal.ts";
 import { type KeyPage, type KeyQuery, pageOfKeys } from "./key-pages.ts";
+import { readStatements } from "./statements.ts";
 import { LazyCache, StoredTotals } from "./totals.ts";
 import { grantNoteSchema, readGrantPage, readLineage, readWallet } from "./wallets.ts";
 
@@ -43,6 +45,7 @@ export class CachedLicense implements LicenseState {
   private readonly reviews = new LazyCache(async (at) => (await this.db.readIsolated(at, storedReviewSchema))?.pass);
   private readonly grantNotes = new LazyCache((at) => this.db.readExpected(at, grantNoteSchema));
   private readonly grantPages = new LazyCache((at) => readGrantPage(this.db, at));
+  private readonly issued = new LazyCache(() => readStatements(this.db, this.license.id, this.head.statements ?? 0));
   private blocksReadAt: number;
   private isAsking = false;
   /** Two loads at once would each add the journal to the totals. */
@@ -91,6 +94,12 @@ export class CachedLicense implements LicenseState {
     return this.grantPages.get(String(page), () => keys.grantPage(this.license.id, page));
   }
 
+  statements(): Issued[] {
+    this.checkAsking();
+    if (this.head.statements === undefined) return [];
+    return this.issued.get("all", () => keys.head(this.license.id)) ?? [];
+  }
+
   get size(): number {
     const grants = [this.wallet.grants, ...this.grantPages.known.values()].reduce(
       (sum, list) => sum + (list?.length ?? 0),
@@ -110,7 +119,7 @@ export class CachedLicense implements LicenseState {
       if (this.db.clock.now() - this.blocksReadAt > BLOCKS_KEPT_MS) this.forgetBlocks();
       // Without the wallet's checkpoints, the first run would ask for the license's whole past.
       await this.loadParts();
-      const parts = [this.totals, this.blockRecords, this.reviews, this.grantNotes, this.grantPages];
+      const parts = [this.totals, this.blockRecords, this.reviews, this.grantNotes, this.grantPages, this.issued];
       const isComplete = (): boolean => !parts.some((part) => part.isMissingAny);
       for (;;) {
         this.isAsking = true;
@@ -155,6 +164,7 @@ export class CachedLicense implements LicenseState {
   private moveTo(stored: StoredHead, license: License, ownLines?: Line[]): void {
     const isOfUse = stored.head.removals === this.head.removals && this.totals.follow(stored.journal, ownLines);
     if (!isOfUse) this.totals = new StoredTotals(this.db, license.id, stored);
+    this.issued.known.clear();
     this.stored = stored;
     this.license = license;
   }

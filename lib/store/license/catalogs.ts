@@ -127,7 +127,11 @@ export function pageOfLicenses(
   }));
 }
 
-export async function* licensesAfter(db: Database, after: string | undefined, size: number): AsyncGenerator<string> {
-  for await (const { sk, isDeleted } of db.itemsOf(ranges.listings(), { after, size }))
+const LICENSES_PER_READ = 500;
+
+/** The ids of the licenses in their order: all of them, or `first` and those after it. */
+export async function* licensesFrom(db: Database, first: string | undefined): AsyncGenerator<string> {
+  if (first !== undefined) yield first;
+  for await (const { sk, isDeleted } of db.itemsOf(ranges.listings(), { after: first, size: LICENSES_PER_READ }))
     if (!isDeleted) yield String(sk);
 }

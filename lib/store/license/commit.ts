@@ -20,6 +20,7 @@ import { markerAction } from "./dedupe.ts";
 import { fencedHead, partActions, type StoredHead } from "./heads.ts";
 import { historyActions } from "./history.ts";
 import { changeJournal, type FoldStep, isFull, type JournalBounds } from "./journal.ts";
+import { statementActions } from "./statements.ts";
 import { walletActions } from "./wallets.ts";
 
 export interface Transaction<T> {
@@ -131,6 +132,7 @@ function planCommit(stored: StoredHead, draft: Draft, foldStep: FoldStep | undef
     ...(head.nextCut === stored.head.nextCut
       ? []
       : [reminderAction(keys.cutReminder(license.id), license.id, head.nextCut)]),
+    ...statementActions(draft),
     ...historyActions(draft),
     ...(draft.listing ? [listingAction(draft, draft.listing)] : []),
   ];

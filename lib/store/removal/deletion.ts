@@ -46,6 +46,7 @@ export function deleteOwnItems(db: Database, deletion: Deletion, cursor?: string
     { ...ranges.jobs(license), prefix: ERASURE_PREFIX },
     ranges.grantNotes(license),
     ranges.grantPages(license),
+    ranges.statements(license),
     keys.wallet(license),
     keys.lineage(license),
   ];

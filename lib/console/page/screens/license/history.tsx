@@ -19,6 +19,7 @@ const KINDS: Record<HistoryView["type"], [string, Tone]> = {
   grant: ["Grant", "good"],
   "grant-revoked": ["Revocation", "plain"],
   adjustment: ["Adjustment", "plain"],
+  statement: ["Statement", "plain"],
   catalog: ["Catalog", "plain"],
   erasure: ["Erasure", "plain"],
 };
