@@ -26,7 +26,11 @@ test.each([
 });
 
 test("a month in the future is refused once, and not for each license", async () => {
-  expect(await stack.run("close --month 2072-01")).toEqual({ code: 1, stdout: "", stderr: "error: from: is in the future\n" });
+  expect(await stack.run("close --month 2072-01")).toEqual({
+    code: 1,
+    stdout: "",
+    stderr: "error: from: is in the future\n",
+  });
 });
 
 test("a close keeps to its label, and names what it leaves without a statement", async () => {

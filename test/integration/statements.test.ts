@@ -55,11 +55,14 @@ test("a bad range is refused with its cause, and changes nothing", async () => {
   expect(await stack.list("listStatements")).toEqual([]);
 });
 
-test("a list goes by date, whatever the order of closing, and is paged within a license", { tags: ["slow"] }, async () => {
+test("a list goes by date, whatever the order of closing, and is paged within a license", {
+  tags: ["slow"],
+}, async () => {
   const daily = { id: "d".repeat(240), from: "2016-01-01", every: "day" };
   const other = { id: "birch", labels: { region: "emea" }, quotas: [ended] };
   const stack = await stackWith([acme({ quotas: [daily] }), other]);
-  for (const year of range(11).reverse()) await close(stack, { from: `${2016 + year}-01-01`, until: `${2017 + year}-01-01` });
+  for (const year of range(11).reverse())
+    await close(stack, { from: `${2016 + year}-01-01`, until: `${2017 + year}-01-01` });
   await close(stack, BOTH, { id: "birch" });
   const dates = (await stack.list("listStatements", { license: "acme" })).map(({ date }) => date);
   expect((await stack.call("listStatements")).next).not.toBeNull();
@@ -86,7 +89,7 @@ test("an edit that removes an ended period issues its statement, and a dry run o
 });
 
 test("a deletion is refused for overage that comes at its last moment, and later removes the statements", async () => {
-  let beforeWrite;
+  let beforeWrite: (() => Promise<unknown>) | undefined;
   const adapt = (name, platform) => {
     const withPause = async ({ operation, body }, send) => {
       const closesLicense = operation === "TransactWriteItems" && body.includes('"deleted"');
@@ -120,7 +123,9 @@ test("if a statement is lost, nothing is stated again, and a deletion needs `unr
 test("the ended periods of a store of release 0.3.0 are closed with the figures that it gave", async () => {
   const stack = await openDump("3-edited");
   const { statements, unassigned } = await close(stack, { from: "2026-12-01", until: "2027-02-01" });
-  expect(statements.map((each) => [each.date, each.allowance, each.carriedIn, each.used, each.fromGrants].join(" "))).toEqual([
+  expect(
+    statements.map((each) => [each.date, each.allowance, each.carriedIn, each.used, each.fromGrants].join(" ")),
+  ).toEqual([
     "2026-12-28 10 0 4 0",
     "2026-12-29 10 5 20 5",
     "2026-12-30 12 0 14 2",

@@ -20,7 +20,13 @@ const closing = (license, range) => license.commit((draft) => closePeriods(draft
 const close = (license, range) => closing(license, range).statements;
 const statementsOf = (license) => license.issued.map(({ statement }) => statement);
 const late = (license, aToken) => license.send({ aToken, timestamp: "2026-11-30" });
-const correction = (period, used, overage, billable, fromGrants = "0") => ({ period, used, fromGrants, overage, billable });
+const correction = (period, used, overage, billable, fromGrants = "0") => ({
+  period,
+  used,
+  fromGrants,
+  overage,
+  billable,
+});
 
 test("a period gets one statement, with its balance, and the history has it", () => {
   const license = usedInNovember();
@@ -150,7 +156,10 @@ test("an edit that removes a stated period first states what has changed in it",
   close(license, NOVEMBER);
   late(license, 7);
   license.edit({ quotas: [] });
-  expect(statementsOf(license)[1]).toMatchObject({ date: "2027-01-05", corrections: [correction("nov", "7", "7", "7")] });
+  expect(statementsOf(license)[1]).toMatchObject({
+    date: "2027-01-05",
+    corrections: [correction("nov", "7", "7", "7")],
+  });
 });
 
 test("a license that has statements may be deleted only once they have all of its overage", () => {
