@@ -127,6 +127,20 @@ functions:
     events:
       - schedule: rate(1 minute)
 
+  # It must stay outside the VPC, so that a webhook's URL cannot reach the private network. So must `api`, which sends
+  # the samples.
+  webhooks:
+    handler: webhooks.handler
+    package: { artifact: build/webhooks.zip }
+    role: WebhooksRole
+    timeout: ${self:custom.built.functions.webhooks.timeoutSeconds}
+    memorySize: ${self:custom.built.functions.webhooks.memoryMb}
+    # Names are looked up on these threads. With Node's four, one endpoint's stalled look-ups would delay the others.
+    environment: { UV_THREADPOOL_SIZE: "64" }
+    maximumRetryAttempts: 0
+    events:
+      - schedule: rate(1 minute)
+
   api:
     handler: api.handler
     package: { artifact: build/api.zip }

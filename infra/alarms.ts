@@ -111,6 +111,7 @@ export const ALARMS: Alarm[] = [
   ),
   alarm("undelivered", "tms", ours("TmsOldestUndeliveredSeconds", "Maximum"), { ...twice, above: 180 }),
   alarm("undelivered", "middleware", ours("MiddlewareOldestUndeliveredSeconds", "Maximum"), { ...twice, above: 180 }),
+  alarm("webhook-failing", "", ours("WebhookOldestUndeliveredSeconds", "Maximum"), { ...twice, above: 900 }),
   ...throttlingOfTable("ledger"),
   ...throttlingOfTable("blocks"),
   alarm("api-errors", "", API_ERRORS, twice),

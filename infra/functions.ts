@@ -11,6 +11,7 @@ export const FUNCTIONS = {
   deliverTms: { timeoutSeconds: 60, memoryMb: 512, batchSize: 500 },
   deliverMiddleware: { timeoutSeconds: 60, memoryMb: 1024, batchSize: 500 },
   sweep: { timeoutSeconds: 120, memoryMb: 1024 },
+  webhooks: { timeoutSeconds: 120, memoryMb: 256 },
   api: { timeoutSeconds: 29, memoryMb: 1769 },
 } as const satisfies Record<string, FunctionSize>;
 

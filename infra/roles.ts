@@ -105,6 +105,12 @@ const PERMISSIONS: Record<FunctionName, object[]> = {
     ...secret("brokerSecretArn"),
     inVpc,
   ],
+  webhooks: [
+    table("ledger", ["BatchGetItem", "Query", "UpdateItem"], ["webhooks"]),
+    table("blocks", ["BatchGetItem", ...WRITES], ["messages#*"]),
+    index(DUE_INDEX),
+    index(UNSENT_INDEX),
+  ],
   api: [...commits, index(DUE_INDEX), index(UNSENT_INDEX)],
 };
 

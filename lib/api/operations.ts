@@ -6,7 +6,7 @@ import { licenseClients } from "../contract/receivers.ts";
 import type { Reserved } from "../contract/reservations.ts";
 import type { ResponseOf, RouteName, Routes } from "../contract/routes.ts";
 import { retryAfterSeconds, type Verdict } from "../model/blocks/block.ts";
-import { type Environment, eventSettings, readSettings } from "../platform/settings.ts";
+import { type Environment, eventSettings, readSettings, webhookSettings } from "../platform/settings.ts";
 import { grant, listGrants, listPeriods, revoke } from "../service/balances.ts";
 import { putLicense } from "../service/catalog.ts";
 import type { Core } from "../service/core.ts";
@@ -32,6 +32,14 @@ import { readStatus } from "../service/reports/status.ts";
 import { readUsage } from "../service/reports/usage.ts";
 import { amend, release, reserve } from "../service/reservations/reserve.ts";
 import { close, listStatements } from "../service/statements.ts";
+import {
+  describeEndpoint,
+  findEndpoint,
+  listWebhooks,
+  putWebhook,
+  removeWebhook,
+} from "../service/webhooks/endpoints.ts";
+import { testWebhook } from "../service/webhooks/sample.ts";
 import { setPaused } from "../store/delivery/outbox.ts";
 import { readToken } from "../store/delivery/tokens.ts";
 import { unpark } from "../store/parked/rows.ts";
@@ -80,6 +88,7 @@ export function createOperations(core: Core, environment: Environment): Operatio
   const checker = new Checker(core);
   const counting = new Counting(core, environment);
   const { EVENT_TIME_FIELD } = readSettings(eventSettings, environment);
+  const allowsLoopback = readSettings(webhookSettings, environment).WEBHOOKS_ON_LOOPBACK;
   return {
     async health() {
       await probe(db);
@@ -172,5 +181,10 @@ export function createOperations(core: Core, environment: Environment): Operatio
       return { receiver, paused };
     },
     resync: ({ params, by }) => resync(core, params.receiver, params.cursor, by),
+    listWebhooks: async () => ({ items: await listWebhooks(core), next: null }),
+    getWebhook: async ({ params }) => describeEndpoint(core, await findEndpoint(core, params.id)),
+    putWebhook: ({ params, body, by }) => putWebhook(core, { ...params, ...body, by, allowsLoopback }),
+    deleteWebhook: ({ params, by, budget }) => removeWebhook(core, params.id, by, budget).then(() => params),
+    testWebhook: ({ params }) => testWebhook(core, params.id),
   };
 }

@@ -31,6 +31,9 @@ export const BOUNDS = {
   clientsInKeyedBlock: 100,
   reservationSeconds: 3600,
   reservationHours: 12,
+  webhooks: 20,
+  webhookUrlBytes: 2000,
+  webhookItems: 500,
   /** Of a license's lists and maps that have no limit of their own. */
   listEntries: 50_000,
   mapKeys: 100,

@@ -10,6 +10,7 @@ import { addLocalCommands } from "./program/local.ts";
 import { addOperationCommands } from "./program/operations.ts";
 import { addStatementCommands } from "./program/statements.ts";
 import { addUsageCommands } from "./program/usage.ts";
+import { addWebhookCommands } from "./program/webhooks.ts";
 
 /** Every command with its options and help. A command's code is imported only when it runs, or `--help` would be slow. */
 export function createProgram(): Command {
@@ -30,6 +31,7 @@ export function createProgram(): Command {
   addBalanceCommands(quota);
   addStatementCommands(quota);
   addOperationCommands(quota);
+  addWebhookCommands(quota);
   addLeavingCommands(quota);
   addGateCommand(quota);
   return quota;

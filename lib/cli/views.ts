@@ -1,6 +1,7 @@
 import type { GrantView, PeriodView } from "../contract/balances.ts";
 import type { Delivery } from "../contract/receivers.ts";
 import type { LimitUse } from "../contract/views.ts";
+import type { WebhookBody } from "../contract/webhooks.ts";
 import type { Notice } from "../model/usage/notices.ts";
 import {
   amount,
@@ -118,4 +119,8 @@ export function describeDelivery(delivery: Delivery): string | undefined {
     return `warning     ${scope} has used ${message.percent}% of its ${describeWarned(message)}`;
   }
   return `middleware  ${scope}: ${message.block ? blockInBrief(message.block) : "lifted"}`;
+}
+
+export function describeWebhook({ type, data }: WebhookBody): string {
+  return `${type}: ${data.message}`;
 }

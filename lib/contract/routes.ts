@@ -4,6 +4,7 @@ import { LICENSE_ROUTES } from "./routes/licenses.ts";
 import { OPERATION_ROUTES } from "./routes/operations.ts";
 import { STATEMENT_ROUTES } from "./routes/statements.ts";
 import { USAGE_ROUTES } from "./routes/usage.ts";
+import { WEBHOOK_ROUTES } from "./routes/webhooks.ts";
 
 /** The HTTP API. The server, the OpenAPI description, the IAM policies and the command line are all made from it. */
 export const ROUTES = {
@@ -12,6 +13,7 @@ export const ROUTES = {
   ...USAGE_ROUTES,
   ...STATEMENT_ROUTES,
   ...OPERATION_ROUTES,
+  ...WEBHOOK_ROUTES,
 } as const;
 
 export type Routes = typeof ROUTES;

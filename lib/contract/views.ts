@@ -10,6 +10,7 @@ import { noticeSchema } from "../model/usage/notices.ts";
 import { scopeSchema } from "../model/usage/scope.ts";
 import { periodSchema } from "./balances.ts";
 import { reservationBlockSchema } from "./reservations.ts";
+import { webhookSchema } from "./webhooks.ts";
 
 // Schemas of the API's requests and responses.
 
@@ -237,6 +238,11 @@ export const statusSchema = z.object({
   queues: queuesSchema.nullable().describe("As the sweep last saw them."),
   parked: count,
   delivery: z.object({ tms: deliverySchema, middleware: deliverySchema }),
+  webhooks: z.array(webhookSchema),
+  webhooksStalledSince: z
+    .string()
+    .nullable()
+    .describe("Set if a message has waited two minutes for the function that sends webhooks."),
   overdueSince: z.string().nullable(),
   endingSoon: z.array(z.object({ license: z.string(), at: z.string() })),
 });

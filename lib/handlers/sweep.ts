@@ -22,12 +22,15 @@ export const SWEEP_PERIOD_MS = 60 * SECOND_MS;
 /** A run lasts this much longer than the period, because the next run may start late. */
 const OVERLAP_MS = 5 * SECOND_MS;
 
+/** How long a scheduled run goes on looking for work. */
+export const lookAheadSchema = z
+  .number()
+  .min(0)
+  .default(SWEEP_PERIOD_MS + OVERLAP_MS);
+
 const sweepEventSchema = z.object({
   tasks: z.array(z.enum(SWEEP_TASKS)).default([...SWEEP_TASKS]),
-  lookAheadMs: z
-    .number()
-    .min(0)
-    .default(SWEEP_PERIOD_MS + OVERLAP_MS),
+  lookAheadMs: lookAheadSchema,
 });
 
 /** The sweep's tasks run concurrently, so that a receiver that hangs or a broker that is down delays no other task. */

@@ -14,6 +14,7 @@ import { messageOf } from "../base/refusal.ts";
 import { applyCatalog } from "../contract/apply.ts";
 import { problem } from "../contract/problem.ts";
 import { RECEIVERS, type Receiver } from "../contract/receivers.ts";
+import type { WebhookBody } from "../contract/webhooks.ts";
 import type { License } from "../model/catalog/license.ts";
 import { readSettings, tmsSettings } from "../platform/settings.ts";
 import { httpTms } from "../receivers/tms.ts";
@@ -22,7 +23,8 @@ import { inProcessBus, rabbitBus } from "./bus.ts";
 import { startDynamoDbLocal } from "./dynamodb-local.ts";
 import { createStack, type Stack, type StackOptions } from "./stack.ts";
 import { startTmsStandIn } from "./tms-stand-in.ts";
-import { every, QueueMapping, recordsFor, runSweepSchedule } from "./triggers.ts";
+import { every, QueueMapping, recordsFor, runSchedule } from "./triggers.ts";
+import { runWebhookSchedule, webhooksOf } from "./webhooks.ts";
 
 const devSettings = tmsSettings.partial({ TMS_URL: true }).extend({
   TMS_API_KEY: z.string().default("local"),
@@ -33,6 +35,8 @@ const devSettings = tmsSettings.partial({ TMS_URL: true }).extend({
 export interface DevOptions extends Pick<StackOptions, "environment" | "onDelivery" | "adapt"> {
   port: number;
   licenses: License[];
+  /** Called with each webhook that a commit causes, whether or not an endpoint takes it. */
+  onWebhook?: (body: WebhookBody) => void;
 }
 
 export interface Dev {
@@ -78,12 +82,18 @@ export async function startDev(options: DevOptions): Promise<Dev> {
       ...systemClock,
       sleep: (ms) => setTimeout(ms, undefined, { signal }).catch(() => undefined),
     };
-    const stack = await createStack({
+    const stack: Stack = await createStack({
       ...options,
       endpoint,
       clock,
       tms: httpTms(tms.url, settings.TMS_TIMEOUT_MS, async () => tms.apiKey),
       broker: bus.broker,
+      // A fault here loses only a line of output, and must not end the process.
+      onCommit: (draft) =>
+        void webhooksOf(stack, draft).then(
+          (all) => all.map((body) => options.onWebhook?.(body)),
+          () => undefined,
+        ),
     });
     cleanUps.push(stack.close);
     await applyCatalog(stack.api, options.licenses, { dryRun: false });
@@ -96,7 +106,7 @@ export async function startDev(options: DevOptions): Promise<Dev> {
       loops.push(bus.feed(queue, mapping, signal), mapping.run(signal));
     }
     loops.push(...RECEIVERS.map((receiver) => every(STREAM_POLL_MS, signal, streamMapping(stack, receiver))));
-    loops.push(runSweepSchedule(stack.scheduledSweep, clock, signal));
+    loops.push(runSchedule("sweep", stack.scheduledSweep, clock, signal), runWebhookSchedule(stack, clock, signal));
 
     const publish: Dev["publish"] = (event) => bus.publish(topology.usage, event);
     const server = devServer(stack, publish);

@@ -8,14 +8,18 @@ import type { GrantView, ListedGrant, PeriodView } from "../contract/balances.ts
 import { type ApiClient, ApiError, allItems } from "../contract/client.ts";
 import type { ReportRow } from "../contract/reports.ts";
 import type { ParkedRow, Usage } from "../contract/views.ts";
+import type { WebhookBody } from "../contract/webhooks.ts";
 import { nextBoundary } from "../model/balance/periods.ts";
 import type { VersionedBlock } from "../model/blocks/block.ts";
 import type { License } from "../model/catalog/license.ts";
 import { NO_QUOTA } from "../model/catalog/schema.ts";
+import type { Draft } from "../model/commit/draft.ts";
 import type { DayQuery } from "../model/usage/days.ts";
 import { readFields } from "../model/usage/event.ts";
 import { type Notice, NoticeTally } from "../model/usage/notices.ts";
+import { messagesOf } from "../model/webhooks/message.ts";
 import { type Environment, eventSettings, readSettings } from "../platform/settings.ts";
+import { webhookBody } from "../present/webhooks.ts";
 import type { Message } from "./invoke.ts";
 import { createSteppedStack, type SteppedStack } from "./stepped.ts";
 import { BATCH_BYTES } from "./triggers.ts";
@@ -53,6 +57,8 @@ export interface Simulation extends EndState {
   duplicates: number;
   notices: Notice[];
   order: LogOrder;
+  /** What an endpoint that takes every webhook would get. */
+  webhooks: WebhookBody[];
 }
 
 /** Replays a log through the real handlers. The clock starts at the first event, and follows the latest timestamp. */
@@ -61,6 +67,8 @@ export async function simulate(options: SimulationOptions): Promise<Simulation> 
   const stamp = timeSchema(EVENT_TIMEZONE);
   const totals = { counted: 0, duplicates: 0 };
   const notices = new NoticeTally();
+  const webhooks: WebhookBody[] = [];
+  const onCommit = (draft: Draft): void => void webhooks.push(...messagesOf(draft).map(webhookBody));
   const tracker = new OrderTracker(options.stepMs);
   let run: { stack: SteppedStack; from: number } | undefined;
   let latest = Number.NEGATIVE_INFINITY;
@@ -70,7 +78,10 @@ export async function simulate(options: SimulationOptions): Promise<Simulation> 
   let seen = 0;
 
   async function start(from: number): Promise<NonNullable<typeof run>> {
-    run = { stack: await createSteppedStack({ ...options, onNotices: (some) => notices.add(some) }, from), from };
+    run = {
+      stack: await createSteppedStack({ ...options, onCommit, onNotices: (some) => notices.add(some) }, from),
+      from,
+    };
     await applyCatalog(run.stack.api, options.licenses, { dryRun: false });
     await makeGrants(run.stack.api, options.grants ?? []);
     await run.stack.settle();
@@ -110,7 +121,7 @@ export async function simulate(options: SimulationOptions): Promise<Simulation> 
     await stack.runTo(options.until ?? latest);
     const span = { from: iso(from), until: iso(stack.now()) };
     const endState = await endStateOf(stack, options.licenses);
-    return { ...span, ...totals, notices: notices.worthTelling(), order: tracker.order, ...endState };
+    return { ...span, ...totals, notices: notices.worthTelling(), order: tracker.order, webhooks, ...endState };
   } finally {
     await run?.stack.close();
   }

@@ -13,6 +13,8 @@ import { type Ingested, ingestHandler } from "../handlers/ingest.ts";
 import type { Handler } from "../handlers/lambda.ts";
 import { type SweepTask, sweepHandler } from "../handlers/sweep.ts";
 import { tmsCallbackHandler } from "../handlers/tms-callback.ts";
+import { webhooksHandler } from "../handlers/webhooks.ts";
+import type { Draft } from "../model/commit/draft.ts";
 import type { Notice } from "../model/usage/notices.ts";
 import { type Environment, readSettings } from "../platform/settings.ts";
 import type { Telemetry } from "../platform/telemetry.ts";
@@ -38,6 +40,8 @@ export interface StackOptions {
   onDelivery?: (delivery: Delivery) => void;
   /** Called with each batch's notices, which say how events escaped a limit. */
   onNotices?: (notices: Notice[]) => void;
+  /** Called with each commit that has been written. */
+  onCommit?: (draft: Draft) => void;
   /** Lets a test or a benchmark watch or disturb what one function does. */
   adapt?: (name: FunctionName, platform: Platform) => Platform;
 }
@@ -50,6 +54,10 @@ export interface Stack {
   sweep(tasks: SweepTask[]): Promise<void>;
   /** Runs the sweep as its schedule does, so it keeps working until the next run is due to have begun. */
   scheduledSweep(context: Context): Promise<void>;
+  /** Sends the webhooks that are due now. */
+  sendWebhooks(): Promise<void>;
+  /** Sends webhooks as the schedule does, until the next run is due to have begun. */
+  scheduledWebhooks(context: Context): Promise<void>;
   deliver(receiver: Receiver, records: unknown[]): Promise<void>;
   fetch(request: Request): Promise<Response>;
   api: ApiClient;
@@ -81,7 +89,7 @@ export async function createStack(options: StackOptions): Promise<Stack> {
     USAGE_QUEUE: usage.queue,
     TMS_QUEUE: reports.queue,
   };
-  const environment = { ...options.environment, ...names };
+  const environment = { ...options.environment, ...names, WEBHOOKS_ON_LOOPBACK: "true" };
   const logLevel = readSettings(logSettings, environment).LOG_LEVEL;
   const clients: DynamoDBClient[] = [];
   const client = (): DynamoDBClient => {
@@ -91,7 +99,7 @@ export async function createStack(options: StackOptions): Promise<Stack> {
   };
   const platform = (name: FunctionName): Platform => {
     const telemetry: Telemetry = { log: new Logger({ logLevel, serviceName: name }), metric() {}, flush() {} };
-    return adapt(name, { environment, dynamo: client(), clock, telemetry });
+    return adapt(name, { environment, dynamo: client(), clock, telemetry, onCommit: options.onCommit });
   };
   const { tms, broker } = reportingDeliveries(options);
   const ingest = ingestHandler(platform("ingest"), options.onNotices);
@@ -99,6 +107,7 @@ export async function createStack(options: StackOptions): Promise<Stack> {
   const sweep = withInstancePool(() => sweepHandler(platform("sweep"), tms, broker));
   const deliverTms = deliverHandler(platform("deliverTms"), (core) => tmsSender(core, tms));
   const deliverMiddleware = deliverHandler(platform("deliverMiddleware"), (core) => middlewareSender(core, broker));
+  const webhooks = withInstancePool(() => webhooksHandler(platform("webhooks"), globalThis.fetch));
   const api = apiHandler(platform("api"));
 
   const streamArn = await createTables(client(), tables);
@@ -113,6 +122,8 @@ export async function createStack(options: StackOptions): Promise<Stack> {
     tmsCallback: (messages) => tmsCallback(rabbitMqEvent(reports.queue, messages), lambdaContext("tmsCallback")),
     sweep: (tasks) => sweep({ tasks, lookAheadMs: 0 }, lambdaContext("sweep")),
     scheduledSweep: (context) => sweep(SCHEDULED_EVENT, context),
+    sendWebhooks: () => webhooks({ lookAheadMs: 0 }, lambdaContext("webhooks")),
+    scheduledWebhooks: (context) => webhooks(SCHEDULED_EVENT, context),
     deliver: (receiver, Records) =>
       receiver === "tms"
         ? deliverTms({ Records }, lambdaContext("deliverTms"))

@@ -27,7 +27,7 @@ export interface SteppedStack extends Omit<Stack, "close"> {
 const TMS_TIMEOUT_MS = 10_000;
 
 export async function createSteppedStack(
-  options: Pick<StackOptions, "endpoint" | "environment" | "adapt" | "onNotices">,
+  options: Pick<StackOptions, "endpoint" | "environment" | "adapt" | "onNotices" | "onCommit">,
   startAt: number,
 ): Promise<SteppedStack> {
   let now = startAt;

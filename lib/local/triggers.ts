@@ -16,7 +16,7 @@ import type { Receiver } from "../contract/receivers.ts";
 import { SWEEP_PERIOD_MS } from "../handlers/sweep.ts";
 import { lambdaContext, type Message } from "./invoke.ts";
 
-// Imitates what invokes the functions on AWS: the queues, the table's stream and the sweep's schedule.
+// Imitates what invokes the functions on AWS: the queues, the table's stream and the schedule.
 
 /** The most bytes of messages that fit in Lambda's payload of 6 MB once they are in base64. */
 export const BATCH_BYTES = 4_400_000;
@@ -145,20 +145,21 @@ export function recordsFor(receiver: Receiver, records: _Record[]): _Record[] {
 }
 
 /**
- * Imitates the sweep's schedule: a run starts each period, even if the last has not ended, and none is retried. Once
- * `signal` is aborted, running sweeps are told that they have no time left, so that they return.
+ * Imitates a function's schedule: a run starts each period, even if the last has not ended, and none is retried. Once
+ * `signal` is aborted, runs under way are told that they have no time left, so that they return.
  */
-export async function runSweepSchedule(
-  sweep: (context: Context) => Promise<void>,
+export async function runSchedule(
+  name: "sweep" | "webhooks",
+  invoke: (context: Context) => Promise<void>,
   clock: Clock,
   signal: AbortSignal,
 ): Promise<void> {
   const running = new Set<Promise<unknown>>();
   while (!signal.aborted) {
-    const endsAt = clock.now() + FUNCTIONS.sweep.timeoutSeconds * SECOND_MS;
+    const endsAt = clock.now() + FUNCTIONS[name].timeoutSeconds * SECOND_MS;
     const getRemainingTimeInMillis = (): number => (signal.aborted ? 0 : endsAt - clock.now());
     // The handler has logged its own failure.
-    const run = Promise.allSettled([sweep({ ...lambdaContext("sweep"), getRemainingTimeInMillis })]);
+    const run = Promise.allSettled([invoke({ ...lambdaContext(name), getRemainingTimeInMillis })]);
     running.add(run);
     run.then(() => running.delete(run));
     await clock.sleep(SWEEP_PERIOD_MS);

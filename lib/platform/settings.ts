@@ -37,6 +37,9 @@ export const configExchangeSettings = z.object({ CONFIG_EXCHANGE: z.string().def
 
 export const queueSettings = z.object({ USAGE_QUEUE: required, TMS_QUEUE: required });
 
+/** Only the local stack sets it. */
+export const webhookSettings = z.object({ WEBHOOKS_ON_LOOPBACK: z.stringbool().default(false) });
+
 /** Throws one error that names every missing or wrong setting, and quotes none. An empty one counts as missing. */
 export function readSettings<T extends z.ZodType>(schema: T, environment: Environment = process.env): z.output<T> {
   const result = schema.safeParse(Object.fromEntries(Object.entries(environment).filter(([, value]) => value)));

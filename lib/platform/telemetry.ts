@@ -40,6 +40,10 @@ export const METRICS = {
   MiddlewareDelivered: "Count",
   MiddlewareFailures: "Count",
   MiddlewareOldestUndeliveredSeconds: "Seconds",
+  WebhooksDelivered: "Count",
+  WebhookFailures: "Count",
+  WebhooksExpired: "Count",
+  WebhookOldestUndeliveredSeconds: "Seconds",
 } as const;
 
 export type MetricName = keyof typeof METRICS;

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { BOUNDS } from "../base/bounds.ts";
 import { intactIdSchema, orNone, textSchema } from "../base/fields.ts";
+import { failureCode } from "../base/network.ts";
 import { tmsCanBeToldOf } from "../contract/receivers.ts";
 import type { SendResult, TokenReport, TokenStatus } from "../model/blocks/tms.ts";
 import { invalid, MALFORMED, type Rejection, readFields } from "../model/usage/event.ts";
@@ -62,11 +63,7 @@ export function httpTms(baseUrl: string, timeoutMs: number, apiKey: (fresh: bool
       const outcome = response.status >= 500 ? "unanswered" : "refused";
       return { outcome, message: `TMS answered ${response.status}` };
     } catch (error) {
-      // Only the error's name and code are kept. Its message can quote a bad header, which would reveal the API key.
-      const { name, cause } = z
-        .object({ name: z.string(), cause: z.object({ code: z.string() }).optional().catch(undefined) })
-        .parse(error);
-      return { outcome: "unanswered", message: `No answer from TMS: ${cause?.code ?? name}` };
+      return { outcome: "unanswered", message: `No answer from TMS: ${failureCode(error)}` };
     }
   }
   return {

@@ -20,6 +20,8 @@ export interface Platform {
   telemetry: Telemetry;
   /** Lets a test make folds come sooner. */
   journalBounds?: JournalBounds;
+  /** Lets the local stack show the webhooks that a commit causes, with no endpoint to send them to. */
+  onCommit?: ((draft: Draft) => void) | undefined;
 }
 
 /** What every use case works with. It lives as long as its function stays warm. */
@@ -28,10 +30,14 @@ export interface Core extends Telemetry, Store {
   stage: string;
 }
 
-export function createCore({ environment, dynamo, clock, telemetry, journalBounds }: Platform): Core {
+export function createCore(platform: Platform): Core {
+  const { environment, dynamo, clock, telemetry, journalBounds } = platform;
   const settings = readSettings(coreSettings, environment);
   const tables = { ledger: settings.LEDGER_TABLE, blocks: settings.BLOCKS_TABLE };
-  const onCommit: CommitListener = (draft, totals) => reportCommit(telemetry, draft, totals);
+  const onCommit: CommitListener = (draft, totals) => {
+    reportCommit(telemetry, draft, totals);
+    platform.onCommit?.(draft);
+  };
   return {
     ...telemetry,
     clock,

@@ -5,6 +5,7 @@ import { DAY_MS, iso } from "../../lib/base/time.ts";
 import { keys } from "../../lib/store/dynamo/keys.ts";
 import { range } from "../support/random.ts";
 import { acme, event, perToken, YEAR } from "../support/samples.ts";
+import { addWebhook, answering } from "../support/webhooks.ts";
 import { MINUTE, TEMPLATE_ALARMS } from "./cloudwatch.ts";
 import { deployment } from "./deployment.ts";
 
@@ -18,6 +19,9 @@ function traffic(aws, parts = {}, count = 5) {
   const usual = { tokenId: `t${aws.now()}`, size: 1, timestamp: iso(aws.now() - 1000) };
   aws.queues.ingest.push(...range(count).map(() => event({ ...usual, ...parts })));
 }
+
+const blockByHand = ({ stack }, token) =>
+  stack.api.call("block", { body: { scope: { license: "acme", token }, note: "n" } });
 
 const report = (status, reason) => ({ uuid: "reported", status, reason });
 
@@ -107,6 +111,25 @@ const OUTAGES = {
     start: (aws) => Object.assign(aws.faults, { tmsRefuses: true, nothingBound: true }),
     fires: ["undelivered-tms", "undelivered-middleware"],
     minutes: 7,
+  },
+  "a webhook's endpoint is down": {
+    async start(aws) {
+      await addWebhook(aws.stack, "down", { respond: answering(503) });
+      await blockByHand(aws, "leaked");
+    },
+    eachMinute() {},
+    fires: ["webhook-failing"],
+    minutes: 19,
+  },
+  "nothing starts the function that sends webhooks": {
+    async start(aws) {
+      functionsAre("disabled", ["webhooks"])(aws);
+      await addWebhook(aws.stack, "up");
+      await blockByHand(aws, "leaked");
+    },
+    eachMinute() {},
+    fires: ["webhook-failing"],
+    minutes: 19,
   },
   "the stream is read two minutes late": {
     start: (aws) => Object.assign(aws.faults, { streamLagMs: 2 * MINUTE }),
@@ -198,7 +221,10 @@ test("every alarm has an outage that it is for", () => {
 
 test("no alarm fires in a busy hour with the usual mishaps", async () => {
   const aws = await deployment(license);
+  const endpoint = await addWebhook(aws.stack, "flaky");
   const { possibly } = await aws.run(60, async (minute) => {
+    endpoint.respond = answering(minute % 20 < 3 ? 503 : 200);
+    if (minute % 20 === 0) await blockByHand(aws, `leaked ${minute}`);
     await everything(aws);
     traffic(aws, { aToken: null, size: undefined }, 1);
     aws.faults.functions = minute % 20 === 5 ? { ingest: "crashing", sweep: "throttled", deliverTms: "denied" } : {};

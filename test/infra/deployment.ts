@@ -143,6 +143,7 @@ export async function deployment(...licenses) {
       await consume("ingest");
       await followStream();
       await consume("tmsCallback");
+      await invoke("webhooks", stack.sendWebhooks);
       now += MINUTE - 40_000;
       for (const name of cloudWatch.firing(now, 0)) near.add(name);
       for (const name of cloudWatch.firing(now, 2)) far.add(name);

@@ -13,10 +13,11 @@ import { METRIC_NAMESPACE } from "../../lib/platform/telemetry.ts";
 import { keys } from "../../lib/store/dynamo/keys.ts";
 import { acme, event, messages, NOW, perToken } from "../support/samples.ts";
 import { stackWith } from "../support/stack.ts";
+import { addWebhook, answering } from "../support/webhooks.ts";
 import { intercept } from "../support/wire.ts";
 
 const service = readFileSync("serverless.yml", "utf8");
-const { functions } = parse(service, { logLevel: "silent" });
+const { functions, provider } = parse(service, { logLevel: "silent" });
 
 /** From AWS's documentation: each metric with the sets of dimensions that it is published under. */
 const AWS_METRICS = {
@@ -60,6 +61,10 @@ async function exercise() {
     rules: [{ consumer: "bot", ...perToken({ aToken: 1 }, { interval: 10 }) }],
   });
   const stack = await stackWith([license], { adapt });
+  await addWebhook(stack, "up");
+  await addWebhook(stack, "down", { respond: answering(500) });
+  await stack.call("block", { body: { scope: { license: "acme", token: "leaked" }, note: "n" } });
+  await stack.sendWebhooks();
   const large = "x".repeat(5000);
   const reserve = () => stack.call("reserve", { body: { client: "bot", tokenId: "t", aToken: 1 } });
   await stack.call("release", { params: { id: (await reserve()).id } });
@@ -124,6 +129,14 @@ test("only the functions that need a secret can read it, and delivery cannot rea
   }
 });
 
+test("what sends webhooks is outside the VPC, and the sender reads no license and no parked row", () => {
+  expect([functions.webhooks.vpc, functions.api.vpc, provider.vpc]).toEqual([undefined, undefined, undefined]);
+  for (const { table, pk } of [keys.parked("id"), keys.head("acme"), keys.history("acme", 1, 0)]) {
+    for (const action of ["BatchGetItem", "GetItem", "Query"])
+      expect(statementsOf("webhooks").filter((statement) => allows(statement, { action, table, pk }))).toEqual([]);
+  }
+});
+
 test("every alarm and graph watches a metric that the code or AWS emits", async () => {
   const { emitted } = await exercise();
   // A receiver's failures are emitted in the handlers' tests.
@@ -180,5 +193,5 @@ test.each(["0", "-1", "1.5", "many"])(
 );
 
 test("every function is told its stage, which its messages and snapshots name", () => {
-  expect(parse(service, { logLevel: "silent" }).provider.environment.STAGE).toBe(variable("sls:stage"));
+  expect(provider.environment.STAGE).toBe(variable("sls:stage"));
 });

@@ -6,7 +6,7 @@ import { FUNCTIONS } from "../../infra/functions.ts";
 import { SWEEP_PERIOD_MS } from "../../lib/handlers/sweep.ts";
 import { startDev } from "../../lib/local/dev.ts";
 import { createStack } from "../../lib/local/stack.ts";
-import { recordsFor, runSweepSchedule } from "../../lib/local/triggers.ts";
+import { recordsFor, runSchedule } from "../../lib/local/triggers.ts";
 import { endpoint } from "../support/dynamo.ts";
 import { acme, CENTURY, event, messages, NOW, perToken } from "../support/samples.ts";
 import { SimulatedClock } from "../support/simulated-clock.ts";
@@ -72,7 +72,7 @@ test("a 10 s block is lifted at TMS within 5 s of its end, wherever it falls bet
     }
     stopping.abort();
   }
-  const schedule = clock.sleep(7000).then(() => runSweepSchedule(sweep, clock, stopping.signal));
+  const schedule = clock.sleep(7000).then(() => runSchedule("sweep", sweep, clock, stopping.signal));
   await clock.run(Promise.all([schedule, traffic()]));
 
   const ends = { "at 8": 10, "at 19": 20, "at 41": 50, "at 69": 70, "at 72": 80 };

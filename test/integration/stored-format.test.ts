@@ -9,6 +9,7 @@ import { endpoint } from "../support/dynamo.ts";
 import { range } from "../support/random.ts";
 import { acme, event, jsonLines, messages, NOW, perToken, YEAR } from "../support/samples.ts";
 import { foldingOften, stackWith } from "../support/stack.ts";
+import { addWebhook, answering, receiver } from "../support/webhooks.ts";
 import { intercept } from "../support/wire.ts";
 import { dumpOf, openDump, readDump } from "./dumps.ts";
 
@@ -91,7 +92,9 @@ async function writeDump() {
     "long ".repeat(500).trim(),
   );
   await stack.call("adjust", { body: refund });
+  await addWebhook(stack, "down", { respond: answering(503), types: ["quota.blocked"] });
   await stack.call("block", { body: { scope: { license: "acme", consumer: "desk" }, note: "n" } });
+  await stack.sendWebhooks();
   await stack.report({ uuid: "r", status: "BLOCKED", reason: "Leaked" });
   await stack.sweep(["watch"]);
   const withTail = await stackWith([], { environment: { STAGE: stack.STAGE } });
@@ -158,6 +161,16 @@ test("format 2's grants, groups and deleted licenses open too", async () => {
   expect(await stack.call("check", { body: { client: "older" } })).toMatchObject({
     block: { reason: "Quota expired" },
   });
+});
+
+test("format 4's unsent webhook is delivered", async () => {
+  const [stack, endpoint] = [await openDump(4), await receiver()];
+  await stack.call("putWebhook", { params: { id: "down" }, body: { url: endpoint.url } });
+  await stack.runTo(stack.now() + 5000);
+  await stack.sendWebhooks();
+  expect(endpoint.bodies()).toContainEqual(
+    expect.objectContaining({ data: expect.objectContaining({ message: expect.stringContaining("consumer desk is blocked") }) }),
+  );
 });
 
 test("format 3's reservation is still held, until its event", async () => {

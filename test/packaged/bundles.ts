@@ -18,6 +18,7 @@ const INVOCATIONS = {
   "tms-callback": [rabbitMqEvent("q", messages([{ uuid: "t", status: "ACTIVE" }])), '"TmsReports":1'],
   deliver: [streamed, "answered"],
   sweep: [{ tasks: ["due"], lookAheadMs: 0 }, '"SweepRuns":1'],
+  webhooks: [{}, "answered"],
   api: [await httpEvent(new Request("http://127.0.0.1/health")), '"statusCode":200'],
 };
 
@@ -25,7 +26,7 @@ const dynamo = await startDynamoDbLocal(PUBLIC_KEY_ID);
 await createTables(localClient(dynamo.endpoint), { ledger: "LedgerTable", blocks: "BlocksTable" });
 const { Resources } = JSON.parse(readFileSync(".serverless/cloudformation-template-update-stack.json"));
 const functions = Object.values(Resources).filter(({ Type }) => Type === "AWS::Lambda::Function");
-assert.equal(functions.length, 6);
+assert.equal(functions.length, 7);
 for (const { FunctionName, Handler, Code, Environment } of functions.map(({ Properties }) => Properties)) {
   const folder = scratchFolder();
   for (const [name, bytes] of Object.entries(unzipSync(readFileSync(`build/${basename(Code.S3Key)}`))))

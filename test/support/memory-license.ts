@@ -20,6 +20,7 @@ import { eventReader, isRejection } from "../../lib/model/usage/event.ts";
 import { compact } from "../../lib/model/usage/journal.ts";
 import { ownerKey, parseScopeKey, scopeKey } from "../../lib/model/usage/scope.ts";
 import { Sums } from "../../lib/model/usage/tally.ts";
+import { messagesOf } from "../../lib/model/webhooks/message.ts";
 import { acme, event, NOW } from "./samples.ts";
 
 export const REMEMBER_MS = 400 * DAY_MS;
@@ -42,6 +43,7 @@ export class MemoryLicense implements LicenseState {
   readonly sums = new Sums();
   readonly records = new Map<string, BlockRecord>();
   readonly history: HistoryEntry[] = [];
+  readonly webhooks = [];
 
   constructor(parts = {}, time?: string) {
     this.now = time ? Date.parse(time) : NOW;
@@ -96,6 +98,7 @@ export class MemoryLicense implements LicenseState {
     for (const [key, { after }] of draft.blockChanges) this.records.set(key, after);
     this.issued.push(...draft.issued);
     this.history.push(...draft.history);
+    this.webhooks.push(...messagesOf(draft));
     for (const token of draft.reviews.keys()) this.reviewScopes(token ? ownerKey({ token }) : "");
     return result;
   }

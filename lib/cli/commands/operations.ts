@@ -11,9 +11,11 @@ import { connect } from "../connect.ts";
 import { reportLeftOut } from "../failure.ts";
 import { type GlobalOptions, WrongUsage } from "../options.ts";
 import { print, printTable, readAll, show, withProgress } from "../output.ts";
+import { printWebhooks } from "./webhooks.ts";
 
 export async function status(options: GlobalOptions): Promise<void> {
-  show(options, await connect(options).call("status"), ({ queues, parked, delivery, overdueSince, endingSoon }) => {
+  show(options, await connect(options).call("status"), (status) => {
+    const { queues, parked, delivery, webhooks, webhooksStalledSince, overdueSince, endingSoon } = status;
     const backlog = queues
       ? [queues.usage, queues.tms].map((queue) => [
           queue.name,
@@ -32,8 +34,14 @@ export async function status(options: GlobalOptions): Promise<void> {
     ]);
     printTable(["Receiver", "Delivery", "Undelivered>", "Oldest"], receivers);
     print();
+    if (webhooks.length > 0) {
+      printWebhooks(webhooks);
+      print();
+    }
     print(`Parked rows: ${atLeast(parked)}`, parked.count > 0 ? "yellow" : undefined);
     if (overdueSince) print(`The sweep has had work due since ${formatTime(overdueSince)}.`, "yellow");
+    if (webhooksStalledSince)
+      print(`The webhooks function has had messages waiting since ${formatTime(webhooksStalledSince)}.`, "yellow");
     for (const { license, at } of endingSoon)
       print(`License ${license} has no quota after ${formatTime(at)}.`, "yellow");
   });

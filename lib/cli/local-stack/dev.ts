@@ -1,6 +1,7 @@
 import { iso } from "../../base/time.ts";
 import { startConsole } from "../../console/server/console.ts";
 import type { Delivery } from "../../contract/receivers.ts";
+import type { WebhookBody } from "../../contract/webhooks.ts";
 import { startDemo } from "../../local/demo/demo.ts";
 import { startDev } from "../../local/dev.ts";
 import { formatTime } from "../../present/words.ts";
@@ -9,7 +10,7 @@ import { readCatalog } from "../catalog/read.ts";
 import { transportTo } from "../connect.ts";
 import { DEV_PORT, type GlobalOptions, WrongUsage } from "../options.ts";
 import { print, withProgress } from "../output.ts";
-import { describeDelivery } from "../views.ts";
+import { describeDelivery, describeWebhook } from "../views.ts";
 
 /** Any of these would send the demo's made-up data to the user's own broker, TMS or tables. */
 const SETTINGS_OF_REAL_SYSTEMS = ["AMQP_URL", "TMS_URL", "AWS_ENDPOINT_URL_DYNAMODB"];
@@ -29,8 +30,16 @@ export async function dev(options: GlobalOptions & { catalog?: string; demo?: bo
     const [at, line] = [iso(Date.now()), describeDelivery(delivery)];
     if (line) print(options.json ? JSON.stringify({ at, ...delivery }) : `${formatTime(at)}  ${line}`);
   };
+  const onWebhook = (message: WebhookBody): void => {
+    const at = message.timestamp;
+    print(
+      options.json
+        ? JSON.stringify({ at, receiver: "webhook", message })
+        : `${formatTime(at)}  webhook     ${describeWebhook(message)}`,
+    );
+  };
   const start = options.demo ? startDemo : startDev;
-  const settings = { environment: process.env, port, licenses, onDelivery };
+  const settings = { environment: process.env, port, licenses, onDelivery, onWebhook };
   const { url } = await withProgress(options.demo ? "Making 60 days of usage" : "Starting", () => start(settings));
   const { address } = await startConsole(0, transportTo({ url }));
   if (options.json) return print(JSON.stringify({ url, console: address }));

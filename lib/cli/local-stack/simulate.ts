@@ -17,6 +17,7 @@ import { type GlobalOptions, WrongUsage } from "../options.ts";
 import { print, printSome, printTable, show, withProgress } from "../output.ts";
 import {
   describeDelivery,
+  describeWebhook,
   GRANT_COLUMNS,
   grantCells,
   limitCells,
@@ -141,6 +142,13 @@ function printDeliveries({ middleware, tms }: Simulation): void {
   });
 }
 
+function printWebhooks({ webhooks }: Simulation): void {
+  if (webhooks.length > 0) printHeading("What a webhook would be sent");
+  printSome(webhooks, (some) => {
+    for (const body of some) print(` ${describeWebhook(body)}`);
+  });
+}
+
 function printUsage({ usage }: Simulation): void {
   // Scopes with a nexus are so many that they would bury the others, so they are shown only if they have a limit.
   const shown = usage.filter(({ scope, limits }) => limits.length > 0 || scope.nexus === undefined);
@@ -173,6 +181,7 @@ function printSimulation(result: Simulation): void {
   printTimeWarnings(result);
   printNotices(result.notices);
   printDeliveries(result);
+  printWebhooks(result);
   printUsage(result);
   printBalances(result);
   printBlocks(result);

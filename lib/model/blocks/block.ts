@@ -55,6 +55,13 @@ export function enforced<T extends Block>(block: T | null | undefined): T | null
   return block && block.action !== "monitor" ? block : null;
 }
 
+const HOUR_SECONDS = 3600;
+
+/** Whether a block or a warning is of a key, or of a window shorter than an hour. Webhooks tell of neither. */
+export function isRateLimit({ scope, interval }: { scope: Scope; interval?: string | number | undefined }): boolean {
+  return scope.key !== undefined || (typeof interval === "number" && interval < HOUR_SECONDS);
+}
+
 /** Only a whole token's block with action `block` goes to TMS. */
 export function concernsTms(block: Block | null | undefined): boolean {
   if (block?.action !== "block") return false;
@@ -149,6 +156,11 @@ export const blockRecordSchema = z.object({
   block: blockSchema.nullable(),
   /** The manual block. It is kept until it ends, even while another block outranks it. */
   manual: manualSchema.optional(),
+  /**
+   * Set if `block` is a rate limit and outranks a block that is not. Without it, webhooks would have that one lifted and
+   * raised again with every short window.
+   */
+  lasting: blockSchema.optional(),
   /** A digest of the block's client list. The list itself may be too large for an item. */
   audience: z.string().optional(),
   /**
@@ -164,6 +176,11 @@ export type BlockRecord = z.output<typeof blockRecordSchema>;
 /** The record's manual block, if another block outranks it. */
 export function outrankedManual(record: BlockRecord | undefined): Manual | undefined {
   return record?.block?.reason === "Manual" ? undefined : record?.manual;
+}
+
+/** The record's strongest block that is not a rate limit. */
+export function lastingBlock(record: BlockRecord | undefined): Block | undefined {
+  return record?.block && !isRateLimit(record.block) ? record.block : record?.lasting;
 }
 
 export function isBlockedAtTms(record: BlockRecord | undefined): boolean {

@@ -18,6 +18,7 @@ import {
   compareReason,
   concernsTms,
   endOf,
+  isRateLimit,
   kindOfScope,
   type Manual,
   withMessage,
@@ -48,14 +49,22 @@ export function decide(draft: Draft, scope: Scope, options: DecideOptions = {}):
   const wanted = options.manual === undefined ? before?.manual : options.manual;
   const manual = live && wanted && endOf(wanted) > draft.now ? wanted : undefined;
   if (manual) causes.push({ action: "block", reason: "Manual", ...manual });
-  const inForce = before?.block && endOf(before.block) > draft.now ? before.block : undefined;
-  const [block = null] = causes
+  const inForce = [before?.block, before?.lasting].flatMap((each) => (each && endOf(each) > draft.now ? each : []));
+  const [block = null, ...outranked] = causes
     .map((cause) => blockFor(draft, before?.scope ?? scope, cause, inForce))
     .sort((a, b) => compareForce(a, b) || compareReason(a, b));
+  const lasting = block && isRateLimit(block) ? outranked.find((each) => !isRateLimit(each)) : undefined;
   const audience = block ? clientListFor(draft.license, scope)?.digest : undefined;
   const isMasterToken = scope.token !== undefined && draft.license.masterTokens.has(scope.token);
   const sparedAtTms = (isMasterToken && concernsTms(block)) || undefined;
-  record(draft, before, { scope: block?.scope ?? before?.scope ?? scope, block, manual, audience, sparedAtTms });
+  record(draft, before, {
+    scope: block?.scope ?? before?.scope ?? scope,
+    block,
+    manual,
+    lasting,
+    audience,
+    sparedAtTms,
+  });
 }
 
 function causesOf(view: LicenseView, scope: Scope, limits: LimitState[]): Cause[] {
@@ -92,13 +101,13 @@ function renewalOf(view: LicenseView): string | null {
 
 /** The block that a reached limit calls for, without storing it. */
 export function blockOfLimit(view: LicenseView, scope: Scope, limit: LimitState): Block {
-  return withClients(blockFor(view, scope, causeOf(view, limit), undefined), view.license);
+  return withClients(blockFor(view, scope, causeOf(view, limit), []), view.license);
 }
 
 /** While its cause is the same, a block keeps the `used` and `since` of the commit that raised it. */
-function blockFor(view: LicenseView, scope: Scope, cause: Cause, inForce: Block | undefined): Block {
+function blockFor(view: LicenseView, scope: Scope, cause: Cause, inForce: Block[]): Block {
   const identity = ["reason", "meter", "interval", "limit"] as const;
-  const kept = inForce && identity.every((field) => inForce[field] === cause[field]) ? inForce : undefined;
+  const kept = inForce.find((block) => identity.every((field) => block[field] === cause[field]));
   return withMessage({
     scope,
     status: 429,
@@ -115,7 +124,8 @@ function record(draft: Draft, before: BlockRecord | undefined, after: BlockRecor
   const old = before?.block ?? null;
   const sameBlock = isDeepStrictEqual(old, after.block) && before?.audience === after.audience;
   const sameRecord =
-    sameBlock && isDeepStrictEqual(before?.manual, after.manual) && before?.sparedAtTms === after.sparedAtTms;
+    sameBlock &&
+    (["manual", "lasting", "sparedAtTms"] as const).every((part) => isDeepStrictEqual(before?.[part], after[part]));
   const key = scopeKey(after.scope);
   if (sameRecord || draft.blockChanges.has(key)) return;
   draft.blockChanges.set(key, { before, after });

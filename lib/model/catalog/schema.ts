@@ -81,6 +81,8 @@ const labelSchema = z
   .transform(String)
   .pipe(textSchema(BOUNDS.idBytes));
 
+export const labelsSchema = z.record(nameSchema, labelSchema);
+
 const meterName = nameSchema.refine((name) => !BUILT_IN_METERS.includes(name), "is built in");
 
 export const enforcementSchema = wordSchema(["block", "throttle", "monitor"]);
@@ -137,7 +139,7 @@ export const planSchema = z.strictObject({ id: idSchema, quota: quotaDefaultsSch
 export const licenseSchema = z.strictObject({
   id: idSchema.refine((id) => id !== "." && id !== "..", "cannot stand in a URL"),
   name: labelSchema.optional(),
-  labels: z.record(nameSchema, labelSchema).default({}),
+  labels: labelsSchema.default({}),
   plan: planSchema.optional(),
   quotas: atMost(BOUNDS.quotas, "quotas", quotaSchema).default([]),
   consumers: atMost(BOUNDS.consumers, "consumers", consumerSchema).default([]),

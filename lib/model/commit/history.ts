@@ -3,7 +3,7 @@ import { type Block, blockSchema, intervalName } from "../blocks/block.ts";
 import { statementSchema } from "../statements/statement.ts";
 import { scopeSchema } from "../usage/scope.ts";
 
-const warningSchema = z.object({
+export const warningSchema = z.object({
   id: z.string(),
   scope: scopeSchema,
   meter: z.string(),

@@ -7,6 +7,7 @@ import type { Draft } from "../commit/draft.ts";
 import type { HistoryEntry } from "../commit/history.ts";
 import { readFields } from "../usage/event.ts";
 import { type Scope, scopeKey } from "../usage/scope.ts";
+import type { Message } from "../webhooks/message.ts";
 
 /** Replaces the erased value in a note or a message. */
 const GONE = "[…]";
@@ -74,6 +75,12 @@ export class Erasure {
     return { ...rest, keys: keys.length > 0 ? keys : undefined };
   }
 
+  /** A webhook has no key and no note, so only what an administrator wrote for refused callers can quote the value. */
+  restOfWebhook(message: Message): Message {
+    if (message.type !== "quota.blocked" && message.type !== "quota.lifted") return message;
+    return { ...message, items: message.items.map((block) => ({ ...block, message: this.restOfBlockMessage(block) })) };
+  }
+
   /** Lifts the end user's own block for good, or takes the value out of another scope's note and message. */
   eraseFromBlock(draft: Draft, scope: Scope): void {
     const before = draft.state.blockRecord(scope);
@@ -99,10 +106,14 @@ export class Erasure {
 
   private restOfBlock(block: Block): Block {
     if (block.note === undefined || !this.isQuotedInManual(block)) return block;
+    return { ...block, note: this.takenOutOf(block.note), message: this.restOfBlockMessage(block) };
+  }
+
+  private restOfBlockMessage(block: Block): string {
     const { message } = withoutNote(block);
     // A message that we generated names only the scope, and is kept: erasing user 1 must not remove "token 1" from it.
-    const isOurs = message === withMessage({ ...block, message: undefined }).message;
-    return { ...block, note: this.takenOutOf(block.note), message: isOurs ? message : this.takenOutOf(message) };
+    const isOurs = block.reason !== "Manual" || message === withMessage({ ...block, message: undefined }).message;
+    return isOurs ? message : this.takenOutOf(message);
   }
 }
 

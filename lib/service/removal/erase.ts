@@ -17,6 +17,7 @@ import {
   type Stepped,
 } from "../../store/removal/erasure.ts";
 import { type JobOf, jobName, readJob } from "../../store/removal/jobs.ts";
+import { eraseFromMessages } from "../../store/webhooks/outbox.ts";
 import { type Core, tryOrReport } from "../core.ts";
 import { inCommits } from "../enforce/in-commits.ts";
 import { runReview } from "../enforce/reviews.ts";
@@ -77,6 +78,7 @@ export async function runErasure(core: Core, run: Run<JobOf<"erase">>): Promise<
       // A half-done review's stored cursor may contain the end user's value, so such reviews are finished.
       reviews: async () => ((await finishReviews(core, license, budget)) ? null : "unfinished"),
       history: (cursor) => counting("historyEntries", eraseFromHistory(db, license, erasure, cursor)),
+      messages: (cursor) => eraseFromMessages(db, license, erasure, cursor),
       parked: (cursor) => counting("parkedRows", eraseFromParked(core, run, erasure, cursor)),
     });
   } catch (error) {

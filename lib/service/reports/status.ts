@@ -8,6 +8,7 @@ import { isPaused, unsentChanges } from "../../store/delivery/outbox.ts";
 import { readQueues, saveQueues } from "../../store/delivery/queues.ts";
 import type { Core } from "../core.ts";
 import { listParked } from "../parked.ts";
+import { listWebhooks, stalledSince } from "../webhooks/endpoints.ts";
 
 /** Nothing is counted past this number, so that reading the status costs no more during an outage. */
 const MOST_COUNTED = 1000;
@@ -26,11 +27,13 @@ export async function readStatus(core: Core): Promise<Status> {
     return { paused: await isPaused(db, receiver), undelivered, oldest: unsent[0] ? iso(unsent[0].since) : null };
   };
   const uncovered = dueEntries(db, "uncovered", { from: now, until: now + RENEWAL_NOTICE_MS, pageSize: MOST_COUNTED });
-  const [seen, parked, tms, middleware, overdue, ending] = await Promise.all([
+  const [seen, parked, tms, middleware, webhooks, webhooksStalledSince, overdue, ending] = await Promise.all([
     readQueues(db),
     listParked(core),
     deliveryTo("tms"),
     deliveryTo("middleware"),
+    listWebhooks(core),
+    stalledSince(core),
     firstDue(db, { until: now }),
     firstItems(uncovered, MOST_COUNTED),
   ]);
@@ -38,6 +41,8 @@ export async function readStatus(core: Core): Promise<Status> {
     queues: seen ?? null,
     parked: { count: parked.items.length, more: parked.next !== null },
     delivery: { tms, middleware },
+    webhooks,
+    webhooksStalledSince,
     overdueSince: overdue === undefined ? null : iso(overdue),
     endingSoon: ending.map(({ license, dueAt }) => ({ license, at: iso(dueAt) })),
   };
@@ -49,7 +54,7 @@ export async function readStatus(core: Core): Promise<Status> {
  */
 export async function watch(core: Core, broker: Broker, names: { usage: string; tms: string }): Promise<void> {
   const { metric, clock, db } = core;
-  const { parked, delivery, endingSoon } = await readStatus(core);
+  const { parked, delivery, webhooks, webhooksStalledSince, endingSoon } = await readStatus(core);
   const ageSeconds = (since: string | null): number =>
     since ? Math.max(0, clock.now() - Date.parse(since)) / SECOND_MS : 0;
   // The first page can be empty while later ones have rows. Reporting 0 then would clear the alarm.
@@ -59,6 +64,8 @@ export async function watch(core: Core, broker: Broker, names: { usage: string; 
   metric("QuotasNewlyEnding", endingSoon.filter(isNew).length);
   metric("TmsOldestUndeliveredSeconds", ageSeconds(delivery.tms.oldest));
   metric("MiddlewareOldestUndeliveredSeconds", ageSeconds(delivery.middleware.oldest));
+  const webhookAges = [webhooksStalledSince, ...webhooks.map(({ oldest }) => oldest)].map(ageSeconds);
+  metric("WebhookOldestUndeliveredSeconds", Math.max(...webhookAges));
   const [usage, tms] = await Promise.all([broker.inspect(names.usage), broker.inspect(names.tms)]);
   metric("UsageQueueDepth", usage.messages);
   metric("UsageQueueConsumers", usage.consumers);

@@ -68,7 +68,7 @@ export interface Unsent {
 /** Yields an outbox's changes. The index may lag, so the caller must read the item itself before sending. */
 export async function* unsentChanges(
   db: Database,
-  outbox: Outbox,
+  outbox: Outbox | `webhooks${string}`,
   pageSize: number,
   first: "oldest" | "newest" = "oldest",
 ): AsyncGenerator<Unsent> {

@@ -17,7 +17,18 @@ export function addressId({ table, pk, sk }: Address): string {
 
 /** A write's condition: the attribute must have this value. Undefined means that the attribute must not exist. */
 export type Condition = [
-  attribute: "pk" | "version" | "revision" | "turn" | "license" | "arrival" | "mark" | "bytes" | "gzip" | "note",
+  attribute:
+    | "pk"
+    | "version"
+    | "revision"
+    | "turn"
+    | "license"
+    | "arrival"
+    | "mark"
+    | "bytes"
+    | "gzip"
+    | "note"
+    | "queue",
   value: unknown,
 ];
 

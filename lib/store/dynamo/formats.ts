@@ -83,12 +83,14 @@ const UPGRADES = {
   leaving: [],
   licenses: [],
   lineage: [],
+  messages: [],
   oldgrants: [],
   queues: [],
   statements: [],
   stops: [],
   switches: [],
   tokens: [],
+  webhooks: [],
 } satisfies Record<string, Upgrade[]>;
 
 export type ItemKind = keyof typeof UPGRADES;

@@ -74,6 +74,8 @@ export const ranges = {
   allBlockRecords: (): Range[] => SHARDS.map((shard) => ({ table: "blocks", pk: `blocks#${shard}` })),
   allTokens: (): Range[] => SHARDS.map((shard) => ({ table: "blocks", pk: `tokens#${shard}` })),
   history: (license: string): Range => ({ table: "blocks", pk: `history#${license}` }),
+  endpoints: (): Range => ({ table: "ledger", pk: "webhooks" }),
+  messages: (license: string): Range => ({ table: "blocks", pk: `messages#${license}` }),
   listings: (): Range => ({ table: "blocks", pk: "licenses" }),
 };
 
@@ -107,6 +109,10 @@ export const keys = {
     within(ranges.history(license), `${padded(version)}#${String(part).padStart(2, "0")}`),
   job: (license: string, name: string): Address => within(ranges.jobs(license), name),
   listing: (license: string): Address => within(ranges.listings(), license),
+  endpoint: (id: string): Address => within(ranges.endpoints(), id),
+  messages: (license: string, version: number): Address => within(ranges.messages(license), padded(version)),
+  delivery: (license: string, version: number, type: string, queue: string): Address =>
+    within(ranges.messages(license), `${padded(version)}#${type}#${queue}`),
   deliverySwitch: (receiver: string): Address => ({ table: "blocks", pk: SWITCHES, sk: receiver }),
   queues: (): Address => ({ table: "blocks", pk: "queues", sk: "-" }),
 };

@@ -52,7 +52,7 @@ export class CachedLicense implements LicenseState {
   private readonly oneAtATime = pLimit(1);
 
   constructor(
-    private readonly db: Database,
+    readonly db: Database,
     public stored: StoredHead,
     public license: License,
   ) {

@@ -14,6 +14,7 @@ import { jsonText } from "../dynamo/items.ts";
 import { keys } from "../dynamo/keys.ts";
 import { TRANSACTION_ACTIONS } from "../dynamo/writer.ts";
 import { Outdated } from "../faults.ts";
+import { messageActions } from "../webhooks/outbox.ts";
 import { blockActions } from "./block-records.ts";
 import type { CachedLicense } from "./cache.ts";
 import { markerAction } from "./dedupe.ts";
@@ -84,6 +85,7 @@ export async function planTransaction<T>(
     for (let count = transaction.batchSize ?? 1; ; ) {
       const { draft, result, totals } = await loaded.resolve(() => decide(count));
       const commit = planCommit(loaded.stored, draft, transaction.foldStep, bounds);
+      commit.actions.push(...(await messageActions(loaded.db, draft)));
       const fewer = smallerBatchSize(count, commit.actions);
       if (fewer !== undefined) {
         count = fewer;

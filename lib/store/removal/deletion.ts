@@ -47,6 +47,7 @@ export function deleteOwnItems(db: Database, deletion: Deletion, cursor?: string
     ranges.grantNotes(license),
     ranges.grantPages(license),
     ranges.statements(license),
+    ranges.messages(license),
     keys.wallet(license),
     keys.lineage(license),
   ];

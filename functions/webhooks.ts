@@ -1,0 +1,4 @@
+import { webhooksHandler } from "../lib/handlers/webhooks.ts";
+import { awsPlatform } from "../lib/platform/aws.ts";
+
+export const handler = webhooksHandler(awsPlatform(), fetch);

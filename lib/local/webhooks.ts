@@ -1,0 +1,26 @@
+import type { Clock } from "../base/clock.ts";
+import { SECOND_MS } from "../base/time.ts";
+import type { WebhookBody } from "../contract/webhooks.ts";
+import type { Draft } from "../model/commit/draft.ts";
+import { isSentWhilePaused, messagesOf } from "../model/webhooks/message.ts";
+import { webhookBody } from "../present/webhooks.ts";
+import { isPaused } from "../store/delivery/outbox.ts";
+import { readEndpoints } from "../store/webhooks/endpoints.ts";
+import type { Stack } from "./stack.ts";
+import { runSchedule } from "./triggers.ts";
+
+/** What a commit would send to an endpoint that takes everything. */
+export async function webhooksOf({ db }: Stack, draft: Draft): Promise<WebhookBody[]> {
+  const messages = messagesOf(draft);
+  const isSilenced = messages.length > 0 && (await isPaused(db, "middleware"));
+  return (isSilenced ? messages.filter(isSentWhilePaused) : messages).map(webhookBody);
+}
+
+/** Starts the sender's schedule as soon as there is an endpoint. On AWS, the first waits up to a minute for a run. */
+export async function runWebhookSchedule(stack: Stack, clock: Clock, signal: AbortSignal): Promise<void> {
+  while (!signal.aborted) {
+    const endpoints = await readEndpoints(stack.db).catch(() => []);
+    if (endpoints.length > 0) return runSchedule("webhooks", stack.scheduledWebhooks, clock, signal);
+    await clock.sleep(SECOND_MS);
+  }
+}
