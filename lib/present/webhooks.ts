@@ -1,6 +1,7 @@
 import { iso } from "../base/time.ts";
 import type { WebhookBody } from "../contract/webhooks.ts";
 import type { Block } from "../model/blocks/block.ts";
+import type { Statement } from "../model/statements/statement.ts";
 import { describeScope, type Scope } from "../model/usage/scope.ts";
 import type { DatedWarning, Message } from "../model/webhooks/message.ts";
 import { printable } from "./printable.ts";
@@ -42,10 +43,12 @@ const NOUNS: Record<Message["type"], string> = {
   "quota.warning": "warning",
   "quota.blocked": "block",
   "quota.lifted": "lift",
+  "statement.issued": "statement",
 };
 
 function describeWidest({ type, items }: Message, local: LocalTime): string | undefined {
   if (type === "quota.warning") return items[0] && describeWarning(items[0], local);
+  if (type === "statement.issued") return items[0] && describeStatement(items[0]);
   return items[0] && (type === "quota.blocked" ? describeBlock(items[0], local) : describeLift(items[0]));
 }
 
@@ -78,4 +81,11 @@ function describeBlock(block: Block, local: LocalTime): string {
 
 function describeLift({ scope, action, reason }: Block): string {
   return `the ${action} on ${subject(scope)} (${reason}) is lifted.`;
+}
+
+function describeStatement({ number, period, used, billable, corrections }: Statement): string {
+  const corrects = pluralize(corrections.length, "earlier period");
+  if (period === null) return `statement ${number} is issued, and only corrects ${corrects}.`;
+  const own = `statement ${number} is issued for ${period}: ${amount(used)} aToken used, ${amount(billable)} billable.`;
+  return corrections.length > 0 ? `${own} It also corrects ${corrects}.` : own;
 }

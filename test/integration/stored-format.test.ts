@@ -169,7 +169,9 @@ test("format 4's unsent webhook is delivered", async () => {
   await stack.runTo(stack.now() + 5000);
   await stack.sendWebhooks();
   expect(endpoint.bodies()).toContainEqual(
-    expect.objectContaining({ data: expect.objectContaining({ message: expect.stringContaining("consumer desk is blocked") }) }),
+    expect.objectContaining({
+      data: expect.objectContaining({ message: expect.stringContaining("consumer desk is blocked") }),
+    }),
   );
 });
 

@@ -77,6 +77,19 @@ test("a license goes through a warning, a block, a top-up and a close, and the l
   const lifted = await next();
   expect(lifted).toMatchObject({ type: "quota.lifted", data: { items: [{ reason: "Quota exceeded" }] } });
   expect(lifted.data.items[0].version).toBeGreaterThan(standing.version);
+
+  // A statement is sent even while delivery to the middleware is paused.
+  await stack.call("setDelivery", { params: { receiver: "middleware" }, body: { paused: true } });
+  await stack.runTo(Date.parse("2027-02-02"));
+  await stack.call("close", { params: { id: "acme" }, body: { from: "2027-01-01", until: "2027-02-01" } });
+  expect(await next()).toMatchObject({
+    type: "statement.issued",
+    data: {
+      items: await stack.list("listStatements"),
+      message:
+        "Acme GmbH (acme), 2 Feb 2027, 01:00 CET: statement 1 is issued for monthly/2027-01-01: 1,000 aToken used, 0 billable.",
+    },
+  });
 });
 
 test("an endpoint gets only its types and its labels, and nothing from before it was added", async () => {

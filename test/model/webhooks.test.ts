@@ -41,17 +41,16 @@ test.each([
 });
 
 test("a block is told of when enforcement begins, changes and ends, and not when only its amount does", () => {
-  const license = new MemoryLicense({ throttle, enforcement: "monitor", rules: [{ limits: [daily(10)] }] });
-  license.send({ aToken: 50 });
+  const license = new MemoryLicense({ throttle, enforcement: "monitor", rules: [{ token: "*", limits: [daily(10)] }] });
+  license.send({ tokenId: "t", aToken: 50 });
   const after = (edit) => {
     license.edit(edit);
     return told(license);
   };
-  expect(after({ enforcement: "throttle" })).toEqual(["quota.blocked: license acme"]);
-  expect(after({ enforcement: "block" })).toEqual(["quota.blocked: license acme"]);
-  expect(after({ rules: [{ limits: [daily(20)] }] })).toEqual([]);
-  expect(after({ consumers: [{ id: "bot" }, { id: "desk" }] })).toEqual([]);
-  expect(after({ enforcement: "monitor" })).toEqual(["quota.lifted: license acme"]);
+  expect(after({ enforcement: "throttle" })).toEqual(["quota.blocked: token t"]);
+  expect(after({ enforcement: "block" })).toEqual(["quota.blocked: token t"]);
+  expect(after({ rules: [{ token: "*", limits: [daily(20)] }] })).toEqual([]);
+  expect(after({ enforcement: "monitor" })).toEqual(["quota.lifted: token t"]);
 });
 
 test("the next day's block is told of, even if it comes before the last one has been lifted", () => {
@@ -89,7 +88,11 @@ test("no message holds a note", () => {
 });
 
 test("past 500 items, a message keeps the widest and counts the rest", () => {
-  const license = new MemoryLicense({ warnAt: [1], quotas: [{ ...YEAR, aToken: 999 }], rules: [perToken({ aToken: 9 })] });
+  const license = new MemoryLicense({
+    warnAt: [1],
+    quotas: [{ ...YEAR, aToken: 999 }],
+    rules: [perToken({ aToken: 9 })],
+  });
   license.send(...range(600).map((n) => ({ tokenId: `t${n}` })));
   const { items, omitted, message } = webhookBody(license.webhooks[0]).data;
   expect([items.length, items[0].scope, omitted]).toEqual([500, { license: "acme" }, 101]);

@@ -15,6 +15,7 @@ import {
 } from "../blocks/block.ts";
 import type { Draft } from "../commit/draft.ts";
 import { type Warning, warningSchema, warningsOf } from "../commit/history.ts";
+import { statementSchema } from "../statements/statement.ts";
 import { narrowness, type Scope } from "../usage/scope.ts";
 
 export const MESSAGE_TYPES = ["quota.warning", "quota.blocked", "quota.lifted", "statement.issued"] as const;
@@ -39,6 +40,7 @@ const common = z.object({
 export const messageSchema = z.discriminatedUnion("type", [
   common.extend({ type: z.literal("quota.warning"), items: z.array(datedWarningSchema) }),
   common.extend({ type: z.enum(["quota.blocked", "quota.lifted"]), items: z.array(versionedBlockSchema) }),
+  common.extend({ type: z.literal("statement.issued"), items: z.array(statementSchema) }),
 ]);
 export type Message = z.output<typeof messageSchema>;
 
@@ -57,6 +59,7 @@ export function messagesOf(draft: Draft): Message[] {
     { ...about, type: "quota.warning", ...widestFirst(warningsToSend(draft)) },
     { ...about, type: "quota.blocked", ...widestFirst(raised) },
     { ...about, type: "quota.lifted", ...widestFirst(lifted) },
+    { ...about, type: "statement.issued", items: draft.issued.map(({ statement }) => statement) },
   ];
   return messages.filter(({ items }) => items.length > 0);
 }
