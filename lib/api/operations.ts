@@ -8,6 +8,9 @@ import type { ResponseOf, RouteName, Routes } from "../contract/routes.ts";
 import { retryAfterSeconds, type Verdict } from "../model/blocks/block.ts";
 import { type Environment, eventSettings, readSettings, webhookSettings } from "../platform/settings.ts";
 import { grant, listGrants, listPeriods, revoke } from "../service/balances.ts";
+import { correctCalls } from "../service/calls/correct.ts";
+import { listCalls } from "../service/calls/list.ts";
+import { report } from "../service/calls/report.ts";
 import { putLicense } from "../service/catalog.ts";
 import type { Core } from "../service/core.ts";
 import { resync } from "../service/delivery/resync.ts";
@@ -18,7 +21,6 @@ import { backfill, Counting, rejectedOf } from "../service/ingest/counting.ts";
 import { findParked, listParked, parkedRow, replayParked, showParked } from "../service/parked.ts";
 import { deleteLicense } from "../service/removal/delete.ts";
 import { erase } from "../service/removal/erase.ts";
-import { reportDays } from "../service/reports/days.ts";
 import {
   listBlocks,
   listBlocksWithNotes,
@@ -140,7 +142,10 @@ export function createOperations(core: Core, environment: Environment): Operatio
     revoke: ({ params, by }) => revoke(core, params.id, params.grant, by),
     close: ({ params: { id, dryRun }, body, by }) => close(core, { license: id, ...body, dryRun, by }),
     listStatements: ({ params, budget }) => listStatements(core, params, budget),
-    report: ({ params, budget }) => reportDays(core, params, budget),
+    report: ({ params, budget }) => report(core, params, budget),
+    listCalls: ({ params, budget }) => listCalls(core, params, budget),
+    correct: ({ params: { dryRun, timeField = EVENT_TIME_FIELD }, body, by, budget }) =>
+      correctCalls(core, { ...body, dryRun, timeField, by, budget }),
     overview: ({ params }) => readOverview(core, params),
     outlook: ({ params }) => readOutlook(core, params.id, params.days),
     history: ({ params }) => listHistory(core, params.id, params.cursor),

@@ -17,6 +17,7 @@ export const BOUNDS = {
   formerMeters: 8,
   weights: 16,
   optionalFields: 100,
+  keptFields: 8,
   groups: 16,
   patternsPerGroup: 100,
   labels: 32,

@@ -8,6 +8,8 @@ export const SECOND_MS = 1000;
 export const MINUTE_MS = 60 * SECOND_MS;
 export const HOUR_MS = 3_600_000;
 export const DAY_MS = 86_400_000;
+/** Longer than a yearly quota. */
+export const DEFAULT_DEDUPE_DAYS = 400;
 /** Seconds, milliseconds, microseconds and nanoseconds, told apart by the number's size. */
 const EPOCH_UNITS = [
   { from: 0, ms: 1000 },

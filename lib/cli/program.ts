@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import type { Command } from "commander";
 import { DEV_PORT } from "./options.ts";
 import { addBalanceCommands } from "./program/balances.ts";
+import { addCallCommands } from "./program/calls.ts";
 import { addCatalogCommands } from "./program/catalog.ts";
 import { QuotaCommand } from "./program/command.ts";
 import { addGateCommand } from "./program/gate.ts";
@@ -28,6 +29,7 @@ export function createProgram(): Command {
   addLocalCommands(quota);
   addCatalogCommands(quota);
   addUsageCommands(quota);
+  addCallCommands(quota);
   addBalanceCommands(quota);
   addStatementCommands(quota);
   addOperationCommands(quota);

@@ -46,6 +46,7 @@ const complete = z.boolean().describe("False with status 202: ask again, or leav
 export const erasureCountsSchema = z.object({
   counters: z.number(),
   blocks: z.number(),
+  calls: z.number().default(0),
   historyEntries: z.number(),
   parkedRows: z.number(),
   malformed: z.array(z.string()).describe("Parked rows that hold the value and have no fields to take out"),

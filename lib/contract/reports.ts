@@ -4,6 +4,7 @@ import type { DayRange } from "../base/calendar.ts";
 import { idSchema, isFields, textSchema } from "../base/fields.ts";
 import { parseJson } from "../base/json.ts";
 import { blockSchema } from "../model/blocks/block.ts";
+import { needsCalls } from "../model/calls/groups.ts";
 import { GROUPINGS } from "../model/usage/days.ts";
 import { listOfMany, quotaUseSchema } from "./views.ts";
 
@@ -17,24 +18,31 @@ export const FROM_BEFORE_UNTIL = [
   { path: ["until"], error: "must be after from" } satisfies z.core.$ZodCustomParams,
 ] as const;
 
+const GROUPING_FORM = `${GROUPINGS.join(", ")}, hour and field:NAME`;
+const fieldGrouping = z.templateLiteral(["field:", z.string().min(1)]);
+
+/** A field's name keeps its letter case. */
+const foldGrouping = (word: string): string => word.trim().replace(/^[^:]*/, (start) => start.toLowerCase());
+
 const groupings = z
   .string()
-  .transform((list) => [...new Set(list.split(",").map((word) => word.trim().toLowerCase()))].filter(Boolean))
-  .pipe(z.array(z.enum(GROUPINGS, `must be among ${GROUPINGS.join(", ")}`)))
+  .transform((list) => [...new Set(list.split(",").map(foldGrouping))].filter(Boolean))
+  .pipe(z.array(z.union([z.enum([...GROUPINGS, "hour"]), fieldGrouping], `must be among ${GROUPING_FORM}`)))
   .refine((by) => !(by.includes("day") && by.includes("month")), "takes day or month, not both");
 
-const LABELS_FORM = 'must be a JSON object of text, such as {"region":"emea"}';
-
-function isLabels(value: unknown): value is Record<string, string> {
+function isTexts(value: unknown): value is Record<string, string> {
   return isFields(value) && Object.values(value).every((each) => typeof each === "string");
+}
+
+/** A parameter that is a JSON object of text, like this example. */
+export function textsParam(example: string): z.ZodType<Record<string, string>, string> {
+  const form = `must be a JSON object of text, such as ${example}`;
+  return z.string().transform(parseJson).pipe(z.custom<Record<string, string>>(isTexts, form));
 }
 
 export const licenseFilterParams = {
   name: textSchema(BOUNDS.idBytes).optional().describe("Only licenses whose name holds this, in any letter case."),
-  labels: z
-    .string()
-    .transform(parseJson)
-    .pipe(z.custom<Record<string, string>>(isLabels, LABELS_FORM))
+  labels: textsParam('{"region":"emea"}')
     .optional()
     .describe('Only licenses with all of these labels, as a JSON object: {"region":"emea"}.'),
 };
@@ -52,16 +60,22 @@ export const reportParams = z
     until: day.describe("Excluded."),
     by: groupings
       .default([])
-      .describe(`Any of ${GROUPINGS.join(", ")}, with commas between. Rows are always by license.`),
+      .describe(
+        `Any of ${GROUPING_FORM}, with commas between. Rows are always by license. With hour or a field, a group may have a row on several pages: add them up.`,
+      ),
     license: idSchema.optional(),
     ...licenseFilterParams,
     cursor: z.string().optional(),
   })
-  .refine(...FROM_BEFORE_UNTIL);
+  .refine(...FROM_BEFORE_UNTIL)
+  .refine(({ by, license }) => license !== undefined || !by.some(needsCalls), {
+    path: ["by"],
+    error: "takes hour or a field only for one license",
+  });
 
 const label = z.string().nullable().optional();
 
-const reportRowSchema = z.object({
+const plainRowSchema = z.object({
   license: z.string(),
   ...namingSchema.shape,
   consumer: label,
@@ -69,19 +83,27 @@ const reportRowSchema = z.object({
   nexus: label.describe("Null for usage with no nexus."),
   day: label,
   month: label,
+  hour: label.describe("Its start, with the license's offset. Null for adjustments, and before calls were kept."),
   used: z
     .record(z.string(), z.string().nullable())
     .describe("Null where a meter has no known amount: see `incomplete`."),
 });
+const reportRowSchema = plainRowSchema.and(z.looseRecord(fieldGrouping, label));
 export type ReportRow = z.output<typeof reportRowSchema>;
 
 export const reportSchema = listOfMany(reportRowSchema).extend({
   incomplete: z
     .array(
-      z.object({ license: z.string(), ...namingSchema.shape, meter: z.string().optional(), completeFrom: z.string() }),
+      z.object({
+        license: z.string(),
+        ...namingSchema.shape,
+        meter: z.string().optional(),
+        completeFrom: z.string(),
+        calls: z.literal(true).optional(),
+      }),
     )
     .describe(
-      "Licenses of this page whose days were not yet kept at `from` or, with `meter`, that added or redefined that meter since. Earlier usage is missing, not 0.",
+      "Licenses of this page whose days were not yet kept at `from` or, with `meter`, that added or redefined that meter since. Earlier usage is missing, not 0. With `calls`, it is there, under null for its hour and fields.",
     ),
 });
 export type Report = z.output<typeof reportSchema>;

@@ -1,5 +1,6 @@
 import type * as z from "zod";
 import { BLOCK_ROUTES } from "./routes/blocks.ts";
+import { CALL_ROUTES } from "./routes/calls.ts";
 import { LICENSE_ROUTES } from "./routes/licenses.ts";
 import { OPERATION_ROUTES } from "./routes/operations.ts";
 import { STATEMENT_ROUTES } from "./routes/statements.ts";
@@ -12,6 +13,7 @@ export const ROUTES = {
   ...LICENSE_ROUTES,
   ...USAGE_ROUTES,
   ...STATEMENT_ROUTES,
+  ...CALL_ROUTES,
   ...OPERATION_ROUTES,
   ...WEBHOOK_ROUTES,
 } as const;

@@ -270,6 +270,7 @@ export const backfilledSchema = z.object({
   missing: fingerprintsSchema.describe("Dry run only: the rows that would be counted."),
   duplicates: z.number(),
   rejected: rejectedSchema,
+  licenses: z.array(z.string()).describe("Those that the rows' clients belong to, or that their calls are kept in."),
   inFuture: z.number().describe("Rows stamped in the future, which count as of now."),
   first: z.string().nullable().describe("The earliest time among the rows."),
   last: z.string().nullable(),

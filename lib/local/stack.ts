@@ -112,7 +112,7 @@ export async function createStack(options: StackOptions): Promise<Stack> {
 
   const streamArn = await createTables(client(), tables);
   const streams = new DynamoDBStreamsClient(localClientConfig(endpoint));
-  const db = openStore({ dynamo: client(), tables, clock }).db;
+  const { db } = openStore({ dynamo: client(), tables, clock });
   // Delivery to both receivers starts switched on, unless it was paused before a restart.
   for (const receiver of RECEIVERS) await startUnpaused(db, receiver);
   const fetch = (request: Request): Promise<Response> =>

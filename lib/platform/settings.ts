@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { describeFaults } from "../base/fields.ts";
-import { zoneSchema } from "../base/time.ts";
+import { DEFAULT_DEDUPE_DAYS, zoneSchema } from "../base/time.ts";
 
 export type Environment = Record<string, string | undefined>;
 
@@ -12,12 +12,12 @@ export const coreSettings = z.object({
   STAGE: z.string().default("dev"),
   LEDGER_TABLE: required,
   BLOCKS_TABLE: required,
+  DEDUPE_DAYS: z.coerce.number().int().min(1).max(36_500).default(DEFAULT_DEDUPE_DAYS),
 });
 
 export const eventSettings = z.object({
   EVENT_TIME_FIELD: z.string().default("timestamp"),
   EVENT_TIMEZONE: zoneSchema.default("UTC"),
-  DEDUPE_DAYS: z.coerce.number().int().min(1).max(36_500).default(400),
 });
 
 export const tmsSettings = z.object({

@@ -4,9 +4,9 @@ import type { DayRange } from "../base/calendar.ts";
 import { entryOf } from "../base/collections.ts";
 import type { ApiClient } from "../contract/client.ts";
 import type { Naming, Report, ReportRow } from "../contract/reports.ts";
+import { type AnyGrouping, needsCalls } from "../model/calls/groups.ts";
 import type { LicenseFilter } from "../model/catalog/license.ts";
 import { BUILT_IN_METERS } from "../model/catalog/meter.ts";
-import type { DayQuery } from "../model/usage/days.ts";
 import { amountCell, type Cell } from "./csv.ts";
 import { LeftOut } from "./left-out.ts";
 import { csvNaming } from "./naming.ts";
@@ -37,7 +37,8 @@ export function sortedByAmount<T>(rows: T[], amountOf: (row: T) => string): T[] 
     .map(({ row }) => row);
 }
 
-export interface ReportQuery extends DayQuery, LicenseFilter {
+export interface ReportQuery extends DayRange, LicenseFilter {
+  by: AnyGrouping[];
   license: string | undefined;
 }
 
@@ -53,6 +54,8 @@ export class ReportReader {
   readonly total = new Map(BUILT_IN_METERS.map((meter) => [meter, new Big(0)]));
   rowCount = 0;
   private readonly incompleteByLicense = new Map<string, Map<Incomplete["meter"], Incomplete>>();
+  /** Set if some of the days have totals but no calls. Nothing is missing from the sums, so no row is marked. */
+  withoutCalls: Incomplete | undefined;
   private readonly metersWithUnknowns = new Set<string>();
   private readonly licensesWithMarkedRows = new Set<string>();
 
@@ -65,7 +68,7 @@ export class ReportReader {
   /** Yields each page as it arrives. With `top`, it yields only that many of the largest rows, at the end. */
   async *pages(): AsyncGenerator<{ items: ReportRow[] }> {
     let largest: ReportRow[] = [];
-    for await (const page of this.leftOut.watch(this.api.pages("report", { params: this.query }))) {
+    for await (const page of this.leftOut.watch(this.wholeRows())) {
       this.addToTotals(page);
       if (this.top === undefined) yield page;
       else largest = largestFirst([...largest, ...page.items]).slice(0, this.top);
@@ -83,8 +86,8 @@ export class ReportReader {
   }
 
   /** A row is incomplete if it covers days before its license kept daily usage, or before a meter was added. */
-  incompleteIn({ license, day, month }: ReportRow): Incomplete[] {
-    const firstCovered = day ?? (month ? `${month}-01` : this.query.from);
+  incompleteIn({ license, day, month, hour }: ReportRow): Incomplete[] {
+    const firstCovered = day ?? hour ?? (month ? `${month}-01` : this.query.from);
     const ofLicense = this.incompleteByLicense.get(license)?.values() ?? [];
     return [...ofLicense].filter(({ completeFrom }) => firstCovered < completeFrom);
   }
@@ -106,9 +109,26 @@ export class ReportReader {
       .map(({ license, name, labels }) => ({ license, name, labels, used: {} }));
   }
 
+  /** The API's pages. A report of calls can have parts of one row on several, so those are added up into one page. */
+  private async *wholeRows(): AsyncGenerator<Report> {
+    const { by } = this.query;
+    const pages = this.api.pages("report", { params: this.query });
+    if (!by.some(needsCalls)) return yield* pages;
+    const rows = new Map<string, ReportRow>();
+    for await (const page of pages) {
+      for (const row of page.items) {
+        const group = JSON.stringify(by.map((name) => row[name]));
+        rows.set(group, { ...row, used: addUsed(rows.get(group)?.used ?? {}, row.used) });
+      }
+      yield { ...page, items: page.next === null ? [...rows.values()] : [] };
+    }
+  }
+
   private addToTotals({ items, incomplete }: Report): void {
-    for (const each of incomplete)
-      entryOf(this.incompleteByLicense, each.license, () => new Map()).set(each.meter, each);
+    for (const each of incomplete) {
+      if (each.calls) this.withoutCalls = each;
+      else entryOf(this.incompleteByLicense, each.license, () => new Map()).set(each.meter, each);
+    }
     this.rowCount += items.length;
     for (const row of items) {
       if (this.incompleteIn(row).some(({ meter }) => meter === undefined)) this.licensesWithMarkedRows.add(row.license);
@@ -120,6 +140,16 @@ export class ReportReader {
   }
 }
 
+/** The sum of two parts of a row. It is unknown if it is 0 and a part is unknown. */
+function addUsed(earlier: ReportRow["used"], later: ReportRow["used"]): ReportRow["used"] {
+  const sums = Object.entries(later).map(([meter, amount]) => {
+    const before = Object.hasOwn(earlier, meter) ? earlier[meter] : undefined;
+    const sum = new Big(amount ?? 0).plus(before ?? 0);
+    return [meter, sum.eq(0) && (amount === null || before === null) ? null : sum.toFixed()];
+  });
+  return Object.fromEntries(sums);
+}
+
 /** A row's amount of a meter: undefined if its license has no such meter, and null if the amount is unknown. */
 export function usedOf({ used }: ReportRow, meter: string): string | null | undefined {
   return Object.hasOwn(used, meter) ? used[meter] : undefined;
@@ -129,10 +159,15 @@ export function largestFirst(rows: ReportRow[]): ReportRow[] {
   return sortedByAmount(rows, ({ used }) => used.aToken ?? "0");
 }
 
-export function describeIncomplete({ license, meter, completeFrom }: Incomplete): string {
+export function describeIncomplete({ license, meter, completeFrom, calls }: Incomplete): string {
+  if (calls) return `${describeKeptCalls(license, completeFrom)} Its earlier usage is here, with no hour or field.`;
   const subject =
     meter === undefined ? `The days of license ${license} are` : `Meter ${meter} of license ${license} is`;
   return `${subject} complete from ${completeFrom}. Its earlier usage is missing here, not 0.`;
+}
+
+export function describeKeptCalls(license: string, completeFrom: string): string {
+  return `The calls of license ${license} are complete from ${completeFrom}.`;
 }
 
 /**

@@ -144,6 +144,8 @@ export function historyLines(entry: HistoryView): string[] {
   if (entry.type === "catalog") return entry.changes.length > 0 ? entry.changes : ["rewritten, to the same effect"];
   if (entry.type === "erasure") return [`erased a value of ${entry.field}`];
   if (entry.type === "adjustment") return linesOfAdjustment(entry);
+  if (entry.type === "correction")
+    return [`corrected ${pluralize(entry.calls, "call")} by ${amount(entry.aToken)} aToken: ${entry.note}`];
   if (entry.type === "grant") {
     const dates = `from ${formatTime(entry.from)}${entry.until ? ` until ${formatTime(entry.until)}` : ""}`;
     return [`granted ${amount(entry.aToken)} aToken ${dates} (${entry.id}): ${entry.note}`];

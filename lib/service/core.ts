@@ -42,7 +42,7 @@ export function createCore(platform: Platform): Core {
     ...telemetry,
     clock,
     stage: settings.STAGE,
-    ...openStore({ dynamo, tables, clock, journalBounds, onCommit }),
+    ...openStore({ dynamo, tables, clock, dedupeDays: settings.DEDUPE_DAYS, journalBounds, onCommit }),
   };
 }
 

@@ -7,7 +7,7 @@ import { iso } from "../base/time.ts";
 import type { ParkedDetail, ParkedRow, Replayed } from "../contract/views.ts";
 import { type ParkReason, readFields } from "../model/usage/event.ts";
 import { ignoreUnreadable } from "../store/faults.ts";
-import { readFingerprint } from "../store/license/dedupe.ts";
+import { readMarker } from "../store/license/markers.ts";
 import type { Page } from "../store/paging.ts";
 import {
   inArrivalOrder,
@@ -82,8 +82,8 @@ export async function listParked({ db }: Core, cursor?: string): Promise<Page<Pa
   const stillParked = async (parked: Parked): Promise<Parked[]> => {
     const { event } = parked;
     // A damaged marker may be the reason why the row is parked.
-    const counted = event && (await readFingerprint(db, "event", event.uuid).catch(ignoreUnreadable));
-    if (!event || counted !== event.fingerprint) return [parked];
+    const counted = event && (await readMarker(db, "event", event.uuid).catch(ignoreUnreadable));
+    if (!event || !counted?.fingerprints.includes(event.fingerprint)) return [parked];
     await unpark(db, parked);
     return [];
   };

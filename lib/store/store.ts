@@ -1,9 +1,11 @@
 import type { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import type { Clock } from "../base/clock.ts";
+import { DEFAULT_DEDUPE_DAYS } from "../base/time.ts";
 import { Database } from "./dynamo/database.ts";
 import { keys } from "./dynamo/keys.ts";
 import { Catalogs } from "./license/catalogs.ts";
 import { Clients } from "./license/clients.ts";
+import { DedupeWindow } from "./license/dedupe.ts";
 import { JOURNAL_BOUNDS, type JournalBounds } from "./license/journal.ts";
 import { type CommitListener, Ledger } from "./license/ledger.ts";
 import type { Tables } from "./schema.ts";
@@ -14,12 +16,14 @@ export interface Store {
   catalogs: Catalogs;
   clients: Clients;
   ledger: Ledger;
+  dedupe: DedupeWindow;
 }
 
 export interface StoreOptions {
   dynamo: DynamoDBClient;
   tables: Tables;
   clock: Clock;
+  dedupeDays?: number;
   journalBounds?: JournalBounds | undefined;
   onCommit?: CommitListener;
 }
@@ -28,6 +32,7 @@ export function openStore({
   dynamo,
   tables,
   clock,
+  dedupeDays = DEFAULT_DEDUPE_DAYS,
   journalBounds = JOURNAL_BOUNDS,
   onCommit = () => {},
 }: StoreOptions): Store {
@@ -38,6 +43,7 @@ export function openStore({
     catalogs,
     clients: new Clients(db, catalogs),
     ledger: new Ledger(db, catalogs, journalBounds, onCommit),
+    dedupe: new DedupeWindow(db, dedupeDays),
   };
 }
 

@@ -20,8 +20,10 @@ test("a dry run finds what the real run then counts, however far apart the log r
   const file = folder.save("log.jsonl", jsonLines([repeated, rivalled, ...range(2000).map(() => filler), ...again]));
   const ingest = async (...flags) => JSON.parse((await stack.run(["ingest", file, "--json", ...flags])).stdout);
 
-  const { dryRun, missing, ...audit } = await ingest("--dry-run");
+  const { dryRun, missing, differing, differingCalls, extra, extraCalls, incomplete, ...audit } =
+    await ingest("--dry-run");
   expect([missing, audit.byClient]).toEqual([3, [{ client: "bot", events: 3, aToken: "320" }]]);
+  expect([differing, extra]).toEqual([0, 0]);
   expect(audit.rejected.rows.map(({ line, reason }) => `${line} ${reason}`)).toEqual([
     "2003 uuid-conflict",
     "2006 unknown-client",

@@ -40,10 +40,10 @@ export async function erase(options: Options & { key: string }, id: string): Pro
   await confirm(options, `Erase this value of ${field} from license ${id}, and start its limits again?`);
   const api = connect(options);
   const result = await untilComplete("Erasing", () => api.call("erase", { params: { id }, body }));
-  show(options, result, ({ counters, blocks, historyEntries, parkedRows, malformed, quoting, notice }) => {
+  show(options, result, ({ counters, calls, blocks, historyEntries, parkedRows, malformed, quoting, notice }) => {
     if (notice) warn(notice);
     print(
-      `Erased from ${pluralize(counters, "counter")}, ${pluralize(blocks, "block")}, ${pluralize(historyEntries, "line")} of history and ${pluralize(parkedRows, "parked row")}.`,
+      `Erased from ${pluralize(counters, "counter")}, ${pluralize(calls, "call")}, ${pluralize(blocks, "block")}, ${pluralize(historyEntries, "line")} of history and ${pluralize(parkedRows, "parked row")}.`,
     );
     if (blocks > 0) print("A block's record goes once its lift has been delivered.");
     printRows(malformed, "These parked rows are malformed, and hold the value");

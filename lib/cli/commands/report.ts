@@ -5,9 +5,10 @@ import { yearFirstReadings } from "../../base/date-spelling.ts";
 import { DAY_MS, parseDate } from "../../base/time.ts";
 import { type ApiClient, allItems } from "../../contract/client.ts";
 import { type ReportRow, reportParams } from "../../contract/reports.ts";
+import { type AnyGrouping, needsCalls } from "../../model/calls/groups.ts";
 import { compileLicense, type License, passesFilter } from "../../model/catalog/license.ts";
 import { BUILT_IN_METERS } from "../../model/catalog/meter.ts";
-import { type Grouping, metersKeptByDay } from "../../model/usage/days.ts";
+import { metersKeptByDay } from "../../model/usage/days.ts";
 import type { Cell } from "../../present/csv.ts";
 import { tableNaming } from "../../present/naming.ts";
 import {
@@ -39,15 +40,17 @@ export async function report(options: ReportOptions, license?: string): Promise<
     ...rangeOf(options),
     by: option("--by", reportParams.shape.by, groupingsOf(options)),
   };
+  if (license === undefined && query.by.some(needsCalls)) throw new WrongUsage("--by: hour and a field need a license");
   const top = option("--top", wholeNumber(1).optional(), options.top);
   const api = connect(options);
   const reader = new ReportReader(api, query, top);
+  const caveats = (): ReportReader["incomplete"] => reader.incomplete.concat(reader.withoutCalls ?? []);
   if (options.csv) {
     await writeCsv(api, reader);
-    for (const each of reader.incomplete) warn(describeIncomplete(each));
+    for (const each of caveats()) warn(describeIncomplete(each));
   } else {
     const { items } = await readAll(reader.pages());
-    const { incomplete, leftOut } = reader;
+    const [incomplete, { leftOut }] = [caveats(), reader];
     const total = Object.fromEntries([...reader.total.keys()].map((meter) => [meter, reader.sumOf(meter)]));
     show(options, { ...query, items, total, incomplete, unreadable: leftOut.unreadable }, () => {
       printReport(reader, items);
@@ -105,7 +108,7 @@ function printReport(reader: ReportReader, rows: ReportRow[]): void {
 }
 
 /** Sorts rows by their columns from left to right, because the API returns them in storage order. */
-function inOrderOfColumns(rows: ReportRow[], by: Grouping[]): ReportRow[] {
+function inOrderOfColumns(rows: ReportRow[], by: AnyGrouping[]): ReportRow[] {
   const columns = ["license", ...by] as const;
   return [...rows].sort((a, b) =>
     columns.reduce((order, name) => order || compareUtf8(a[name] ?? "", b[name] ?? ""), 0),

@@ -1,3 +1,4 @@
+import { TOKEN_COUNTS } from "../../model/calls/details.ts";
 import { fieldsNamedBy, type License, summedFields } from "../../model/catalog/license.ts";
 import type { Rejection } from "../../model/usage/event.ts";
 
@@ -41,8 +42,27 @@ export function usageLog(context: () => Promise<{ licenses: License[]; timeField
     async otherFields() {
       const { licenses, timeField } = await context();
       return {
-        names: ["tokenId", "nexus", timeField, ...licenses.flatMap(fieldsNamedBy)],
+        names: ["tokenId", "nexus", timeField, ...TOKEN_COUNTS, ...licenses.flatMap(fieldsNamedBy)],
         amounts: ["aToken", ...licenses.flatMap(summedFields)],
+      };
+    },
+  };
+}
+
+/** A log of calls as they should have been: a usage log, or what `quota calls` prints. */
+export function correctionLog(context: Parameters<typeof usageLog>[0]): LogKind {
+  return {
+    name: "a log of calls",
+    required: ["uuid", "client"],
+    identifyingFields: ["client", "aToken"],
+    async otherFields() {
+      const known = await context();
+      const { names, amounts } = await usageLog(async () => known).otherFields();
+      const meters = known.licenses.flatMap((license) => [...license.meters.keys()].map((name) => `meters.${name}`));
+      const alsoNested = (fields: string[]): string[] => [...fields, ...fields.map((name) => `fields.${name}`)];
+      return {
+        names: ["aToken", "timestamp", ...alsoNested(names), ...meters],
+        amounts: [...alsoNested(amounts), ...meters],
       };
     },
   };

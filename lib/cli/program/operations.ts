@@ -9,7 +9,7 @@ export function addOperationCommands(quota: QuotaCommand): void {
     .subcommand("ingest <file>", "Count a log beside the live traffic; a repeat changes nothing")
     .examples("ingest export.jsonl --time-field created_at --timezone Europe/Moscow", "ingest export.jsonl --dry-run")
     .runs(() => import("../commands/ingest.ts"), "ingest")
-    .option("--dry-run", "audit: show the log's time range and what is missing")
+    .option("--dry-run", "audit: show what is missing, what has another amount, and what the log lacks")
     .option("--time-field <name>", "the field that holds the time (default: the service's)")
     .option("--timezone <zone>", "the zone of times with no offset (default: the service's)");
   const rows = quota.subcommand("parked", "Rows that could not be counted");

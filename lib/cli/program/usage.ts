@@ -34,7 +34,11 @@ export function addUsageCommands(quota: QuotaCommand): void {
     .addOption(new Option("--month <month>", "such as 2027-01").conflicts(["from", "until"]))
     .option("--from <date>", "the first day, on each license's calendar")
     .option("--until <date>", "the day after the last (default: up to now)")
-    .option("--by <list>", "any of consumer, token, nexus, and day or month, with commas between", collect)
+    .option(
+      "--by <list>",
+      "any of consumer, token, nexus, day or month, hour and field:NAME, with commas between",
+      collect,
+    )
     .option("--top <count>", "only this many rows, those with the most aToken")
     .option("--csv", "print CSV for a spreadsheet");
   quota

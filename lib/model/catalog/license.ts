@@ -97,6 +97,8 @@ export interface License {
   meters: Map<string, Meter>;
   /** The fields that an event may lack without causing a notice. */
   optionalFields: string[];
+  /** The fields of an event that are kept with its call. */
+  keep: string[];
   /** The patterns of each group, by its name. */
   groups: Map<string, string[]>;
   rules: Rules;
@@ -163,6 +165,7 @@ export function compileLicense(source: Fields): License {
     masterTokens: new Set(parsed.consumers.flatMap((consumer) => consumer.masterTokens)),
     meters,
     optionalFields: parsed.optionalFields ?? plan?.optionalFields ?? [],
+    keep: [...new Set(parsed.keep ?? plan?.keep)],
     groups: new Map(Object.entries({ ...plan?.groups, ...parsed.groups })),
     rules: rulesBySelector,
     denied: rules.filter((rule) => rule.deny).map((rule) => rule.selector),
@@ -240,9 +243,14 @@ export function matchedFields({ meters }: License): string[] {
   return [...meters.values()].flatMap(({ count, streak }) => (count ?? streak)?.field ?? []);
 }
 
-/** Every field of an event that a meter or a `per` names. */
+/** Every field of an event that a meter, a `per` or `keep` names. */
 export function fieldsNamedBy(license: License): string[] {
-  return [...summedFields(license), ...matchedFields(license), ...license.pers.map(({ field }) => field)];
+  return [
+    ...summedFields(license),
+    ...matchedFields(license),
+    ...license.pers.map(({ field }) => field),
+    ...license.keep,
+  ];
 }
 
 /** Selects licenses by their name and labels. */

@@ -127,6 +127,7 @@ const settingsShape = {
   groups: z.record(idSchema, patternsSchema).default({}),
   meters: z.record(meterName, meterSchema).default({}),
   optionalFields: atMost(BOUNDS.optionalFields, "optional fields", textSchema(BOUNDS.nameBytes)).optional(),
+  keep: atMost(BOUNDS.keptFields, "kept fields", textSchema(BOUNDS.nameBytes)).optional(),
   rules: atMost(BOUNDS.rules, "rules", ruleSchema).default([]),
 };
 

@@ -16,6 +16,13 @@ export interface Marker {
   id: string;
   fingerprint: string;
   expiresAt?: number | undefined;
+  /** The day under which an event's call is kept. */
+  day?: string;
+  /**
+   * Set to add a corrected event to its marker. It numbers the call's corrections from 1, and the commit fails unless
+   * it is the next.
+   */
+  revision?: number;
 }
 
 export interface BlockChange {

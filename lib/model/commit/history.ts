@@ -38,6 +38,12 @@ const others = [
     timestamp: z.string(),
   }),
   z.object({
+    type: z.literal("correction"),
+    note: z.string(),
+    calls: z.number(),
+    aToken: z.string().describe("The difference, signed."),
+  }),
+  z.object({
     type: z.literal("grant"),
     id: z.string(),
     aToken: z.string(),

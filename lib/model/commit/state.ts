@@ -35,6 +35,8 @@ export const headSchema = z.object({
   firstDay: z.string().optional(),
   /** Set if the license had usage before daily totals were kept. They are complete only after this time. */
   daysKeptAfter: z.number().optional(),
+  /** Set if the license had usage before calls were kept. They are complete only after this time. */
+  callsKeptAfter: z.number().optional(),
   /** The version that last wrote the license's wallet, if it has one. */
   wallet: z.number().optional(),
   /** How many statements the license has, if it has any. */

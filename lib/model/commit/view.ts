@@ -18,7 +18,7 @@ export class LicenseView {
   readonly now: number;
   /** The period that holds `now`. */
   readonly period: Period | undefined;
-  readonly tally: Omit<Tally, "lines" | "addUse" | "addToScope" | "addAt" | "setTokenConsumer">;
+  readonly tally: Omit<Tally, "lines" | "addUse" | "addToScope" | "addAt" | "setTokenConsumer" | "noteCorrection">;
   protected readonly changed: { lineage?: Lineage; wallet?: Wallet } = {};
 
   /** `coming` is a call that has no event yet. The view treats its token as belonging to its consumer already. */

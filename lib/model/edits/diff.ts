@@ -68,10 +68,14 @@ function* compare<T>(
   for (const [key, old] of before ?? []) if (!after.has(key)) yield `${name(key, old)} removed`;
 }
 
-function settings({ enforcement, requestsPerMinute, timezone, warnAt, optionalFields }: License): Map<string, string> {
+function settings(license: License): Map<string, string> {
+  const { enforcement, requestsPerMinute, timezone, warnAt, optionalFields, keep } = license;
   const throttle = requestsPerMinute ? `${requestsPerMinute} a minute` : "none";
-  const lists = { warnAt: warnAt.join(", ") || "none", optionalFields: optionalFields.join(", ") || "none" };
-  return new Map(Object.entries({ enforcement, throttle, timezone, ...lists }));
+  const lists = Object.entries({ warnAt, optionalFields, keep }).map(([name, list]) => [
+    name,
+    list.join(", ") || "none",
+  ]);
+  return new Map(Object.entries({ enforcement, throttle, timezone, ...Object.fromEntries(lists) }));
 }
 
 function namesAndLabels(license: License | undefined): Map<string, string> {

@@ -2,11 +2,13 @@ import { type Fields, fieldOf, foldUuid, valueText } from "../../base/fields.ts"
 import { stringsIn, unescaped, withoutField } from "../../base/json.ts";
 import { type Block, type Manual, withMessage, withoutNote } from "../blocks/block.ts";
 import { decide } from "../blocks/decide.ts";
+import { keptValue } from "../calls/details.ts";
 import { keyValue, type Per } from "../catalog/key.ts";
 import type { Draft } from "../commit/draft.ts";
 import type { HistoryEntry } from "../commit/history.ts";
 import { readFields } from "../usage/event.ts";
-import { type Scope, scopeKey } from "../usage/scope.ts";
+import type { KeptLine } from "../usage/journal.ts";
+import { type Scope, scopeKey, scopeOfKey } from "../usage/scope.ts";
 import type { Message } from "../webhooks/message.ts";
 
 /** Replaces the erased value in a note or a message. */
@@ -79,6 +81,21 @@ export class Erasure {
   restOfWebhook(message: Message): Message {
     if (message.type !== "quota.blocked" && message.type !== "quota.lifted") return message;
     return { ...message, items: message.items.map((block) => ({ ...block, message: this.restOfBlockMessage(block) })) };
+  }
+
+  /** A kept line without the value, or the same object if it does not hold it. */
+  restOfLine(line: KeptLine, pers: Per[]): KeptLine {
+    if (line.kind === "correction") {
+      const { note } = line.corrected;
+      return this.isQuotedIn(note) ? { ...line, corrected: { ...line.corrected, note: this.takenOutOf(note) } } : line;
+    }
+    if (!line.call) return line;
+    const { fields = {}, keys = [] } = line.call;
+    const { [this.field]: value, ...others } = fields;
+    const hasValue = value === keptValue(this.field, { [this.field]: this.value }) || this.isIn(fields, pers);
+    const otherKeys = keys.filter(([key]) => !this.isKeyOf(scopeOfKey("", key)));
+    if (!hasValue && otherKeys.length === keys.length) return line;
+    return { ...line, call: { ...line.call, fields: hasValue ? others : fields, keys: otherKeys } };
   }
 
   /** Lifts the end user's own block for good, or takes the value out of another scope's note and message. */

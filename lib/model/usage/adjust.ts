@@ -71,7 +71,15 @@ export function applyAdjustment(draft: Draft, adjustment: Adjustment): StoppedWi
   checkFields(draft, scopes, fields);
   const stops = [...plainTargets(scopes, open), ...keyed].flatMap((target) => adjustTarget(draft, target, amounts, at));
   const byDay = amounts.filter(([meter]) => !license.meters.get(meter)?.streak);
-  tally.addUse({ consumer, token, nexus: adjustment.nexus, day: open.day, books: [], amounts: byDay });
+  tally.addUse({
+    consumer,
+    token,
+    nexus: adjustment.nexus,
+    day: open.day,
+    books: [],
+    amounts: byDay,
+    isAdjustment: true,
+  });
 
   draft.markers.push({ kind: "adjustment", id: adjustment.id, fingerprint: adjustmentFingerprint(adjustment) });
   draft.history.push({

@@ -5,6 +5,7 @@ import { DAY_MS } from "../../base/time.ts";
 import { addToPiece } from "../balance/pieces.ts";
 import { decide } from "../blocks/decide.ts";
 import { isReached, ruleOn } from "../blocks/limits.ts";
+import { detailsOf } from "../calls/details.ts";
 import { keyedScope, type Per } from "../catalog/key.ts";
 import { place } from "../catalog/license.ts";
 import { type Measurement, measure } from "../catalog/meter.ts";
@@ -95,7 +96,7 @@ export function countEvents(draft: Draft, events: UsageEvent[], terms: CountingT
   const touched = new Map<string, Scope>();
   let unusableFields = 0;
   for (const event of events) {
-    draft.markers.push(markerOf(event, draft.now, terms.rememberMs));
+    draft.markers.push(markerOf(draft, event, terms.rememberMs));
     const measurement = measure(draft.license.meters, event.aToken, event.fields);
     for (const scope of addEvent(draft, event, measurement, terms.isFirstArrival)) touched.set(scopeKey(scope), scope);
     unusableFields += measurement.unusableFields;
@@ -104,9 +105,10 @@ export function countEvents(draft: Draft, events: UsageEvent[], terms: CountingT
   return unusableFields;
 }
 
-function markerOf({ uuid, fingerprint, stampedAt = 0 }: UsageEvent, now: number, rememberMs: number): Marker {
+function markerOf({ now, license }: Draft, event: UsageEvent, rememberMs: number): Marker {
+  const { uuid, fingerprint, at, stampedAt = 0 } = event;
   const expiresAt = stampedAt > now + STAMP_LEAD_MS ? undefined : Math.max(now, stampedAt) + rememberMs;
-  return { kind: "event", id: uuid, fingerprint, expiresAt };
+  return { kind: "event", id: uuid, fingerprint, expiresAt, day: dayAt(license.timezone, at) };
 }
 
 /** Adds one event to the draft, and returns the scopes that it counts in. */
@@ -117,8 +119,9 @@ function addEvent(draft: Draft, event: UsageEvent, { adds, streaks }: Measuremen
   const open = prepareBooks(draft, at, event.aToken);
   if (token !== undefined) followToken(draft, token, { consumer, at, arrivedAt });
   const books = [...open.books.values()].map(writtenBook);
-  tally.addUse({ consumer, token, nexus, groups, day: open.day, books, amounts: adds });
   const keyed = keyedTargets(draft, scopes, open, event.fields);
+  const call = detailsOf(license, event, token, keyed);
+  tally.addUse({ consumer, token, nexus, groups, day: open.day, books, amounts: adds, call });
   for (const target of keyed) tally.addToScope(target.scope, target.books, adds);
   if (isFirstArrival && streaks.length > 0) {
     for (const target of [...plainTargets(scopes, open), ...keyed]) followStreaks(draft, target, streaks);

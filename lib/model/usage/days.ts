@@ -1,5 +1,5 @@
 import assert from "node:assert";
-import { formatAmount } from "../../base/amount.ts";
+import { type Amount, formatAmount } from "../../base/amount.ts";
 import { addDays, dayAt, latestDayAt, monthOf, monthsOf } from "../../base/calendar.ts";
 import { entryOf } from "../../base/collections.ts";
 import type { License } from "../catalog/license.ts";
@@ -65,7 +65,7 @@ export function metersCompleteFrom(view: LicenseView): Map<string, string> {
   );
 }
 
-function dayAfter({ timezone }: License, at: number): string {
+export function dayAfter({ timezone }: License, at: number): string {
   return addDays(dayAt(timezone, at), 1);
 }
 
@@ -113,10 +113,15 @@ export function groupDays(view: LicenseView, keys: string[], { from, until, by }
   return [...groups]
     .filter(([, { cell }]) => [...cell.values()].some((amount) => amount !== 0n))
     .map(([key, { labels, cell, firstDay }]) => {
-      const used = [...cell].map(([meter, amount]) => {
-        const isUnknown = amount === 0n && firstDay < (firstComplete.get(meter) ?? "");
-        return [meter, isUnknown ? null : formatAmount(amount)];
-      });
+      const used = [...cell].map(([meter, amount]) => [
+        meter,
+        usedOrUnknown(amount, firstDay, firstComplete.get(meter)),
+      ]);
       return { key, labels, used: Object.fromEntries(used) };
     });
+}
+
+/** A meter's total in a group that starts on `firstDay`. It is null if 0 may only mean that the meter is newer. */
+export function usedOrUnknown(amount: Amount, firstDay: string, completeFrom = ""): string | null {
+  return amount === 0n && firstDay < completeFrom ? null : formatAmount(amount);
 }

@@ -76,19 +76,19 @@ export function invalid(error: z.ZodError, prefix: string[] = []): Rejection {
   return { reason: "invalid", detail: faults.join("; ") };
 }
 
-function fingerprintOf({ client, tokenId, nexus }: Call, aToken: Amount): string {
+export function fingerprintOf({ client, tokenId, nexus }: Call, aToken: Amount): string {
   return digest(JSON.stringify([client, tokenId, nexus, String(aToken)]), 16);
 }
 
-/** Whether `event` repeats the one that left this fingerprint under its uuid. */
-export function isSameEvent(storedFingerprint: string, event: UsageEvent): boolean {
-  if (storedFingerprint === event.fingerprint) return true;
+/** Whether `event` repeats one that left these fingerprints under its uuid: as it came, or as it was corrected. */
+export function isSameEvent(stored: string[], event: UsageEvent): boolean {
+  if (stored.includes(event.fingerprint)) return true;
   // Release 0.1.0 treated the all-zero UUID as a token, so the fingerprints that it stored include that UUID.
   const asOnceStored = { ...event, tokenId: event.tokenId ?? NO_TOKEN };
-  return storedFingerprint === fingerprintOf(asOnceStored, event.aToken);
+  return stored.includes(fingerprintOf(asOnceStored, event.aToken));
 }
 
-const eventSchema = z.object({
+export const eventSchema = z.object({
   client: intactIdSchema,
   tokenId: callSchema.shape.tokenId.refine(isIntact, NOT_INTACT),
   nexus: orNone(intactIdSchema),

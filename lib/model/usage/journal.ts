@@ -18,6 +18,35 @@ export interface UseLine {
   day: string;
   books: Book[];
   amounts: Amounts;
+  /** Set if the line is one counted event. It is then kept after its fold, so the calls cannot disagree with the totals. */
+  call?: CallDetails | undefined;
+  /** Set if the line is one adjustment. It is kept beside the calls, so that they add up to their day together. */
+  isAdjustment?: true | undefined;
+}
+
+/** What is kept of an event beside its usage. */
+export interface CallDetails {
+  uuid: string;
+  at: number;
+  client: string;
+  /** The event's token, if that was a master token and so counted as none. */
+  masterToken?: string | undefined;
+  fields?: Record<string, string> | undefined;
+  /** The totals that the event added to under a kept field, each as the key of a scope and the name of a book. */
+  keys?: [key: string, book: string][] | undefined;
+}
+
+/** Gives a kept call new amounts. It adds to no total: other lines of its commit do that. */
+export interface CorrectionLine {
+  kind: "correction";
+  uuid: string;
+  /** The call's own time, day and segment, so that this line is kept beside it. */
+  at: number;
+  day: string;
+  segment: number;
+  amounts: Amounts;
+  tokenCounts: Record<string, string>;
+  corrected: { was: string; note: string; by: string; at: number };
 }
 
 /** Adds to one scope in one book: a key's usage, a streak, a refund, or the note of a warning. */
@@ -41,10 +70,23 @@ interface TokenConsumerLine extends TokenConsumer {
   token: string;
 }
 
-export type Line = UseLine | ScopeLine | TokenConsumerLine;
+export type Line = UseLine | ScopeLine | TokenConsumerLine | CorrectionLine;
+
+/** A line that is kept after its fold. */
+export type KeptLine = UseLine | CorrectionLine;
+
+export function isKept(line: Line): line is KeptLine {
+  return line.kind === "correction" || (line.kind === "use" && (line.call ?? line.isAdjustment) !== undefined);
+}
+
+/** A commit's lines as the journal stores them: those that are kept stay apart, and the others are merged. */
+export function compact(lines: Line[]): Line[] {
+  const others = lines.filter((line): line is Exclude<Line, CorrectionLine> => !isKept(line));
+  return [...lines.filter(isKept), ...merge(others)];
+}
 
 /** Merges the lines that add to the same totals, and keeps only the last line on each token's consumer. */
-export function compact<L extends Line>(lines: L[]): L[] {
+export function merge<L extends Exclude<Line, CorrectionLine>>(lines: L[]): L[] {
   const merged = new Map<string, L>();
   for (const line of lines) {
     const subject = subjectOf(line);
@@ -55,7 +97,7 @@ export function compact<L extends Line>(lines: L[]): L[] {
   return [...merged.values()];
 }
 
-function subjectOf(line: Line): string {
+function subjectOf(line: Exclude<Line, CorrectionLine>): string {
   if (line.kind === "home") return keyPart("h", line.token);
   if (line.kind === "scope") return subjectOfBook(line.book) + line.key;
   let subject = keyPart("c", line.consumer) + keyPart("t", line.token) + keyPart("n", line.nexus) + line.day;

@@ -8,8 +8,9 @@ import {
   type Amounts,
   addTo,
   type Cell,
-  compact,
+  type CorrectionLine,
   type Line,
+  merge,
   type ScopeLine,
   type TokenConsumer,
   type UseLine,
@@ -42,7 +43,7 @@ export class Sums {
 
   add(line: Line): void {
     if (line.kind === "home") this.tokenConsumers.set(line.token, line);
-    else this.waiting.push(line);
+    else if (line.kind !== "correction") this.waiting.push(line);
   }
 
   get books(): ReadonlyMap<string, BookSums> {
@@ -69,7 +70,7 @@ export class Sums {
 
   private sortIntoBooks(): void {
     if (this.waiting.length === 0) return;
-    for (const line of compact(this.waiting.splice(0))) {
+    for (const line of merge(this.waiting.splice(0))) {
       if (line.kind === "scope") this.enter(line.book, line);
       else {
         for (const book of line.books) this.enter(book, line);
@@ -160,7 +161,11 @@ export class Tally {
 
   addUse({ groups, ...use }: Omit<UseLine, "kind">): void {
     const amounts = this.asStored(use.amounts);
-    if (amounts.length > 0) this.write({ kind: "use", ...use, ...(groups?.length ? { groups } : {}), amounts });
+    if (amounts.length > 0) this.write({ kind: "use", ...use, groups: groups?.length ? groups : undefined, amounts });
+  }
+
+  noteCorrection(correction: Omit<CorrectionLine, "kind">): void {
+    this.write({ kind: "correction", ...correction });
   }
 
   addToScope(scope: Scope, books: BookSet, amounts: Amounts): void {

@@ -3,8 +3,8 @@ import { blockByHand, type ManualOutcome, type ManualRequest, unblockByHand } fr
 import { type Adjustment, applyAdjustment, isSameAdjustment, type StoppedWindow } from "../../model/usage/adjust.ts";
 import type { Scope } from "../../model/usage/scope.ts";
 import { TransientFault } from "../../store/faults.ts";
-import { readFingerprint } from "../../store/license/dedupe.ts";
 import { AlreadyCounted } from "../../store/license/ledger.ts";
+import { readMarker } from "../../store/license/markers.ts";
 import type { Core } from "../core.ts";
 import { licenseOfClient } from "./check.ts";
 
@@ -19,7 +19,7 @@ const APPLIED_BEFORE: Adjusted = { applied: false, stoppedAtZero: [] };
 export async function adjust(core: Core, adjustment: Adjustment, by: string): Promise<Adjusted> {
   const { id, client } = adjustment;
   const wasApplied = async (): Promise<boolean> => {
-    const stored = await readFingerprint(core.db, "adjustment", id);
+    const [stored] = (await readMarker(core.db, "adjustment", id))?.fingerprints ?? [];
     if (stored === undefined) return false;
     if (isSameAdjustment(stored, adjustment)) return true;
     throw new Refusal("adjustment-conflict", `Adjustment ${id} was applied with another body.`);

@@ -9,7 +9,6 @@ import type { License } from "../../model/catalog/license.ts";
 import { eventReader, isRejection, type Rejection, type TimeFormat } from "../../model/usage/event.ts";
 import { type Environment, eventSettings, readSettings } from "../../platform/settings.ts";
 import { TransientFault } from "../../store/faults.ts";
-import { DedupeWindow } from "../../store/license/dedupe.ts";
 import type { Core } from "../core.ts";
 import { endNamed } from "../reservations/endings.ts";
 import { commitByLicense } from "./commits.ts";
@@ -55,7 +54,6 @@ const ROUTING_ROUNDS = 4;
  */
 export class Counting {
   readonly time: TimeFormat;
-  private readonly dedupeWindow: DedupeWindow;
   private eventsToCheck = 0;
 
   constructor(
@@ -63,7 +61,6 @@ export class Counting {
     environment: Environment,
   ) {
     const settings = readSettings(eventSettings, environment);
-    this.dedupeWindow = new DedupeWindow(core.db, settings.DEDUPE_DAYS);
     this.time = { field: settings.EVENT_TIME_FIELD, zone: settings.EVENT_TIMEZONE, required: false };
   }
 
@@ -89,7 +86,7 @@ export class Counting {
   }
 
   private async runStages(entries: Entry[], options: CountOptions): Promise<void> {
-    const { core, dedupeWindow } = this;
+    const { core } = this;
     const { by, budget, isFirstArrival = false, dryRun } = options;
     const terms = { by, budget, isFirstArrival };
     const expectsRepeats = options.expectRepeats || dryRun || this.eventsToCheck > 0;
@@ -102,7 +99,7 @@ export class Counting {
       const firsts = firstOfEachUuid(undecided(entries));
       if (expectsRepeats) await findCounted(core, firsts);
       if (dryRun) conclude(undecided(firsts), "counted");
-      else await commitByLicense(core, undecided(firsts), { ...terms, rememberMs: dedupeWindow.rememberMs });
+      else await commitByLicense(core, undecided(firsts), { ...terms, rememberMs: core.dedupe.rememberMs });
       followFirsts(entries, firsts);
       metRepeat ||= firsts.some(({ outcome }) => outcome === "duplicate");
     }
@@ -116,7 +113,7 @@ export class Counting {
   }
 
   private async rejectTooOld(entries: Entry[]): Promise<void> {
-    const start = await this.dedupeWindow.startAt(this.core.clock.now());
+    const start = await this.core.dedupe.startAt(this.core.clock.now());
     const tooOld = entries.filter(({ event }) => event.at < start);
     conclude(tooOld, { reason: "too-old", detail: `repeats can be told only from ${iso(start)} on` });
   }
@@ -196,6 +193,7 @@ export async function backfill(
     missing: options.dryRun ? fingerprintsOfCounted(results) : [],
     duplicates: summary.duplicates,
     rejected: rejectedOf(summary.rejected),
+    licenses: [...new Set(results.flatMap(({ license, keptIn }) => [license?.id ?? [], keptIn ?? []].flat()))],
     inFuture: times.filter((at) => at > arrivedAt).length,
     first: times.length > 0 ? iso(Math.min(...times)) : null,
     last: times.length > 0 ? iso(Math.max(...times)) : null,
@@ -216,7 +214,7 @@ export async function backfill(
 function takeAsCounted(results: Counted[], missingBefore: Backfill["missingBefore"]): void {
   for (const { index, fingerprint } of missingBefore) {
     const result = results[index];
-    if (result?.event) result.outcome = outcomeOfKnownUuid(fingerprint, { ...result, event: result.event });
+    if (result?.event) result.outcome = outcomeOfKnownUuid([fingerprint], { ...result, event: result.event });
   }
 }
 

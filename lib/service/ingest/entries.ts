@@ -5,7 +5,7 @@ import { isSameEvent, type Rejection, type UsageEvent } from "../../model/usage/
 import { inspectEvent, type Needs, type NoticeKind, NoticeTally, needsOf } from "../../model/usage/notices.ts";
 import { keyPart } from "../../model/usage/scope.ts";
 import type { Telemetry } from "../../platform/telemetry.ts";
-import { readFingerprint } from "../../store/license/dedupe.ts";
+import { readMarker } from "../../store/license/markers.ts";
 import { type Core, reportUnlessTransient } from "../core.ts";
 
 export interface Row {
@@ -26,6 +26,8 @@ export interface Entry {
   event: UsageEvent;
   license?: License | undefined;
   outcome?: Outcome;
+  /** If its uuid had been counted before, the license that keeps that call. */
+  keptIn?: string | undefined;
 }
 
 /** What became of one row. */
@@ -35,6 +37,7 @@ export interface Counted {
   outcome: Outcome;
   /** The event's license. It is always set if the event was counted. */
   license?: License | undefined;
+  keptIn?: Entry["keptIn"];
 }
 
 export function undecided<E extends Entry>(entries: E[]): E[] {
@@ -136,16 +139,16 @@ export function followFirsts(entries: Entry[], firsts: Entry[]): void {
     const first = firstOf.get(entry.event.uuid);
     if (first?.outcome === undefined) continue;
     if (typeof first.outcome !== "string") entry.outcome = first.outcome;
-    else entry.outcome = isSameEvent(first.event.fingerprint, entry.event) ? "duplicate" : CONFLICT;
+    else entry.outcome = isSameEvent([first.event.fingerprint], entry.event) ? "duplicate" : CONFLICT;
   }
 }
 
 /**
- * The outcome of an event whose uuid was counted with this fingerprint. A different event that is rejected already
+ * The outcome of an event whose uuid was counted with these fingerprints. A different event that is rejected already
  * keeps its reason.
  */
-export function outcomeOfKnownUuid(fingerprint: string, { event, outcome }: Entry): Outcome {
-  if (isSameEvent(fingerprint, event)) return "duplicate";
+export function outcomeOfKnownUuid(fingerprints: string[], { event, outcome }: Entry): Outcome {
+  if (isSameEvent(fingerprints, event)) return "duplicate";
   return typeof outcome === "object" ? outcome : CONFLICT;
 }
 
@@ -153,9 +156,10 @@ export function outcomeOfKnownUuid(fingerprint: string, { event, outcome }: Entr
 export async function findCounted(core: Core, entries: Entry[]): Promise<boolean> {
   const check = async (entry: Entry): Promise<boolean> => {
     try {
-      const fingerprint = await readFingerprint(core.db, "event", entry.event.uuid);
-      if (fingerprint === undefined) return false;
-      entry.outcome = outcomeOfKnownUuid(fingerprint, entry);
+      const marker = await readMarker(core.db, "event", entry.event.uuid);
+      if (!marker) return false;
+      entry.outcome = outcomeOfKnownUuid(marker.fingerprints, entry);
+      entry.keptIn = marker.call?.license;
     } catch (error) {
       fail(core, undefined, [entry], error);
     }

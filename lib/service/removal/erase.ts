@@ -2,6 +2,7 @@ import { BOUNDS } from "../../base/bounds.ts";
 import type { Budget } from "../../base/clock.ts";
 import { messageOf, Refusal } from "../../base/refusal.ts";
 import type { Erased } from "../../contract/license-changes.ts";
+import type { Draft } from "../../model/commit/draft.ts";
 import type { Author } from "../../model/commit/history.ts";
 import { Erasure, eraseFromRow } from "../../model/removal/erasure.ts";
 import { clientOf } from "../../model/usage/event.ts";
@@ -9,6 +10,7 @@ import { TransientFault, UnreadableState } from "../../store/faults.ts";
 import {
   dropLastLifts,
   eraseCounters,
+  eraseFromCalls,
   eraseFromGrantNotes,
   eraseFromHistory,
   foldForGood,
@@ -35,15 +37,16 @@ export interface EraseRequest {
 
 /** Removes an end user's value from a license, or resumes an erasure that was begun earlier. */
 export async function erase(core: Core, { license, field, value, by, budget }: EraseRequest): Promise<Erased> {
-  const { pers } = (await readLicense(core, license)).license;
-  const erased = { counters: 0, blocks: 0, historyEntries: 0, parkedRows: 0, malformed: [], quoting: [] };
+  const { pers, keep } = (await readLicense(core, license)).license;
+  const erased = { counters: 0, calls: 0, blocks: 0, historyEntries: 0, parkedRows: 0, malformed: [], quoting: [] };
   const asked: JobOf<"erase"> = { kind: "erase", field, value, by, erased };
   const stored = await readJob(core.db, license, jobName(asked));
   const job = stored?.job.kind === "erase" ? stored.job : asked;
   const complete = await runErasure(core, { license, job, lease: stored?.lease, budget });
-  const notice = pers.some((per) => per.field === field)
-    ? undefined
-    : `No limit of license ${license} is per ${field} now.`;
+  const notice =
+    keep.includes(field) || pers.some((per) => per.field === field)
+      ? undefined
+      : `No limit of license ${license} is per ${field} now.`;
   return { license, field, complete, ...job.erased, notice };
 }
 
@@ -63,6 +66,11 @@ export async function runErasure(core: Core, run: Run<JobOf<"erase">>): Promise<
   try {
     return await runStages(core, run, {
       journal: () => foldForGood(core, license),
+      calls: async (cursor) =>
+        counting("calls", eraseFromCalls(db, (await readLicense(core, license)).license, erasure, cursor)),
+      // A correction that read a call before the value left it would bring the key's counter back. This makes it read
+      // again, or folds what it has committed.
+      corrections: () => ledger.update(license, author, noteRemoval).then(() => foldForGood(core, license)),
       counters: async (cursor) => {
         // An erasure that an earlier release began resumes here, before anything has moved the license's counters.
         await ledger.inspect(license, () => undefined);
@@ -70,9 +78,9 @@ export async function runErasure(core: Core, run: Run<JobOf<"erase">>): Promise<
       },
       grants: () => eraseFromGrantNotes(db, license, erasure),
       caches: () =>
-        ledger.update(license, author, ({ head, history }) => {
-          head.removals = (head.removals ?? 0) + 1;
-          history.push({ type: "erasure", field: job.field });
+        ledger.update(license, author, (draft) => {
+          noteRemoval(draft);
+          draft.history.push({ type: "erasure", field: job.field });
         }),
       blocks: (cursor) => counting("blocks", eraseFromBlocks(core, { license, author, erasure }, cursor)),
       // A half-done review's stored cursor may contain the end user's value, so such reviews are finished.
@@ -88,6 +96,10 @@ export async function runErasure(core: Core, run: Run<JobOf<"erase">>): Promise<
       erasure.takenOutOf(messageOf(error)),
     );
   }
+}
+
+function noteRemoval({ head }: Draft): void {
+  head.removals = (head.removals ?? 0) + 1;
 }
 
 async function eraseFromBlocks(

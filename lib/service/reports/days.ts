@@ -99,7 +99,7 @@ async function* positionsFrom({ db }: Core, { license, cursor }: ReportRequest):
  * Says which figures lack data for `day`, because the license's days, or one of its meters, began to be kept only
  * later.
  */
-function incompleteAt(view: LicenseView, day: string): Report["incomplete"] {
+export function incompleteAt(view: LicenseView, day: string): Report["incomplete"] {
   const starts = [[undefined, completeFrom(view)] as const, ...metersCompleteFrom(view)];
   return starts.flatMap(([meter, first]) =>
     first && day < first ? { license: view.license.id, ...namingOf(view.license), meter, completeFrom: first } : [],

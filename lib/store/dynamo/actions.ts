@@ -27,6 +27,7 @@ export type Condition = [
     | "mark"
     | "bytes"
     | "gzip"
+    | "deflated"
     | "note"
     | "queue",
   value: unknown,

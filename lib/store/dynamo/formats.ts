@@ -42,6 +42,10 @@ const headWithoutLineage: Upgrade = ({ gaps = [], takeovers, renames, meterLinea
   return isEmpty ? head : { ...head, formerLineage: { gaps, takeovers, renames, meterLineages, at: head.at } };
 };
 
+/** Format 3 kept no calls. */
+const headWithCalls: Upgrade = (head) =>
+  (head.firstDay ?? head.daysKeptAfter) === undefined ? head : { ...head, callsKeptAfter: head.at };
+
 /** Format 1 stored a holder in each hold, and a slot name (`<series>@<time>`) instead of the series. */
 const reservationWithHolders: Upgrade = (item) => {
   const holds = Array.isArray(item.holds) ? item.holds.filter(isFields) : [];
@@ -54,7 +58,7 @@ const reservationWithHolders: Upgrade = (item) => {
 
 /** Each kind's upgrade steps, oldest first. An item's kind is the word that its partition key starts with. */
 const UPGRADES = {
-  license: [headWithJournal, headWithoutLineage],
+  license: [headWithJournal, headWithoutLineage, headWithCalls],
   // Format 2 only added attributes: the last fold's mark on counters and tokens' consumers, and a parked row's position
   // in the order.
   usage: [unchanged],
@@ -71,6 +75,7 @@ const UPGRADES = {
   blob: [],
   blocks: [],
   books: [],
+  calls: [],
   client: [],
   days: [],
   dedupe: [],

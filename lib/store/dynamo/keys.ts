@@ -57,6 +57,7 @@ export const ranges = {
     return partitionsOf("days", inLicense(book));
   },
   journal: (license: string): Range => ({ table: "ledger", pk: `journal#${license}` }),
+  calls: (license: string): Range => ({ table: "ledger", pk: `calls#${license}` }),
   grantNotes: (license: string): Range => ({ table: "ledger", pk: `grants#${license}` }),
   grantPages: (license: string): Range => ({ table: "ledger", pk: `oldgrants#${license}` }),
   statements: (license: string): Range => ({ table: "ledger", pk: `statements#${license}` }),
@@ -84,6 +85,7 @@ export const keys = {
   head: (license: string): Address => single(`license#${license}`),
   client: (client: string): Address => single(`client#${client}`),
   journalPage: (license: string, page: number): Address => within(ranges.journal(license), padded(page)),
+  calls: (license: string, name: string): Address => within(ranges.calls(license), name),
   book: (license: string, book: string): Address => within(ranges.books(license), book),
   barrier: (license: string, copy: number): Address => ({ table: "ledger", pk: `stops#${license}`, sk: String(copy) }),
   tokenConsumer: (license: string, token: string): Address => inOneOf(ranges.tokenConsumers(license), token),

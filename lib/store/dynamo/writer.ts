@@ -18,7 +18,7 @@ import type { RetryPolicy, SendOptions } from "./retry-policy.ts";
 
 export const TRANSACTION_ACTIONS = 100;
 export const MARSHALL_OPTIONS = { removeUndefinedValues: true };
-const TRANSACTION_BYTES = 3_000_000;
+export const TRANSACTION_BYTES = 3_000_000;
 /**
  * Other groups in a shared transaction could cancel it again and again, so after this many tries a group is sent alone.
  */

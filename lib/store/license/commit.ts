@@ -17,10 +17,11 @@ import { Outdated } from "../faults.ts";
 import { messageActions } from "../webhooks/outbox.ts";
 import { blockActions } from "./block-records.ts";
 import type { CachedLicense } from "./cache.ts";
-import { markerAction } from "./dedupe.ts";
+import { segmentOf } from "./calls.ts";
 import { fencedHead, partActions, type StoredHead } from "./heads.ts";
 import { historyActions } from "./history.ts";
 import { changeJournal, type FoldStep, isFull, type JournalBounds } from "./journal.ts";
+import { markerAction } from "./markers.ts";
 import { statementActions } from "./statements.ts";
 import { walletActions } from "./wallets.ts";
 
@@ -120,7 +121,7 @@ function planCommit(stored: StoredHead, draft: Draft, foldStep: FoldStep | undef
   const { journal, actions: ofJournal } = changeJournal(license.id, stored.journal, { lines, foldStep, now, bounds });
   const next = { ...stored, head, journal, turn: undefined };
   const fence = fencedHead(license.id, stored.head, next);
-  const markers = draft.markers.map(markerAction);
+  const markers = draft.markers.map((marker) => markerAction(marker, license.id, segmentOf(stored.journal.sealed + 1)));
   if (draft.isEmpty && isDeepStrictEqual(journal, stored.journal))
     return { draft, lines, next: stored, fence, markers, actions: [] };
   const actions = [

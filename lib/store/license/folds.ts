@@ -7,13 +7,14 @@ import type { Book } from "../../model/usage/books.ts";
 import type { Cell, TokenConsumer } from "../../model/usage/journal.ts";
 import { keyPart, splitNexus } from "../../model/usage/scope.ts";
 import { type BookSums, Sums } from "../../model/usage/tally.ts";
-import type { Action, Address } from "../dynamo/actions.ts";
+import { type Action, type Address, binaryBytes } from "../dynamo/actions.ts";
 import type { Database } from "../dynamo/database.ts";
 import { timeToLive } from "../dynamo/items.ts";
 import { keys } from "../dynamo/keys.ts";
-import { TRANSACTION_ACTIONS } from "../dynamo/writer.ts";
+import { TRANSACTION_ACTIONS, TRANSACTION_BYTES } from "../dynamo/writer.ts";
 import { Outdated } from "../faults.ts";
 import type { Store } from "../store.ts";
+import { callActions } from "./calls.ts";
 import type { Committed } from "./commit.ts";
 import {
   additionAction,
@@ -30,12 +31,12 @@ import { readUnfoldedPages } from "./totals.ts";
 const OWNERS_AT_ONCE = 5000;
 
 /**
- * Adds a license's journal to its counters if that is due, or finishes a fold that is under way. It is safe to run
+ * Adds a license's journal to its counters and its calls if that is due, or finishes a fold that is under way. It is safe to run
  * twice at once, and again after a crash: the head first records which pages the fold takes, and each counter records
  * the last page in it (its mark).
  */
 export async function fold(
-  { db, ledger }: Store,
+  { db, ledger, dedupe }: Store,
   license: string,
   start: "start" | "start-now" = "start",
 ): Promise<void> {
@@ -46,9 +47,11 @@ export async function fold(
   if (folding === folded) return;
   try {
     const sums = new Sums();
-    for (const line of (await readUnfoldedPages(db, license, folded, folding)).flat()) sums.add(line);
+    const pages = await readUnfoldedPages(db, license, folded, folding);
+    for (const line of pages.flat()) sums.add(line);
+    const newItems = callActions({ license, pages, folded, expiresAt: draft.now + dedupe.rememberMs });
     const meters = storedMeterNames(draft);
-    await addToCounters({ db, license, mark: folding, meters, newItems: [] }, sums, stored.head.at);
+    await addToCounters({ db, license, mark: folding, meters, newItems }, sums, stored.head.at);
   } catch (error) {
     if (error instanceof Outdated) return;
     throw error;
@@ -190,12 +193,22 @@ export async function writeUnlessBarred(
   const pending = [...first, ...actions];
   const drain = (queue: Action[]): Promise<unknown> =>
     pMap(BARRIER_COPIES, async (copy) => {
-      while (queue.length > 0) await writeChecked(db, work, copy, queue.splice(0, ACTIONS_PER_CHECK));
+      while (queue.length > 0) await writeChecked(db, work, copy, takeTransaction(queue));
     });
   // If `first` leaves room in its transaction, other actions fill it. They are applied at the same instant, so the
   // order holds, and a transaction is saved.
   if (first.length > 0) await drain(pending.splice(0, Math.max(first.length, ACTIONS_PER_CHECK)));
   await drain(pending);
+}
+
+/** Removes from the start of a queue as many actions as fit one transaction with a check. */
+function takeTransaction(queue: Action[]): Action[] {
+  let bytes = 0;
+  const firstOver = queue.findIndex((action, index) => {
+    bytes += binaryBytes(action);
+    return index === ACTIONS_PER_CHECK || bytes > TRANSACTION_BYTES;
+  });
+  return queue.splice(0, firstOver < 0 ? queue.length : firstOver);
 }
 
 async function writeChecked(

@@ -1,13 +1,11 @@
-import { deflateRawSync, inflateRawSync } from "node:zlib";
 import * as z from "zod";
 import { HOUR_MS } from "../../base/time.ts";
 import type { Line } from "../../model/usage/journal.ts";
 import { reminderAction } from "../delivery/due.ts";
 import type { Action } from "../dynamo/actions.ts";
 import type { Database } from "../dynamo/database.ts";
-import { billionthsSchema } from "../dynamo/items.ts";
 import { keys, padded, ranges } from "../dynamo/keys.ts";
-import { UnreadableState } from "../faults.ts";
+import { appendLines, decodeLines } from "./lines.ts";
 
 // A journal holds the usage that is not in the counters yet. Its newest lines are stored in the head, as its tail. When
 // the tail grows too large it is sealed: written as the next page. Pages are numbered from 1 and never change.
@@ -120,58 +118,4 @@ export async function deleteFoldedPages(db: Database, license: string, folded: n
   });
   for await (const { sk } of rows) pages.push(Number(sk));
   await Promise.all(pages.map((page) => db.write([{ at: keys.journalPage(license, page), delete: true }])));
-}
-
-// A line is stored as a line of JSON, with its amounts as text in billionths.
-
-const amounts = z.array(z.tuple([z.string(), billionthsSchema]));
-const book = z.object({ name: z.string(), endsAt: z.number().optional() });
-const linesSchema: z.ZodType<Line[]> = z.array(
-  z.discriminatedUnion("kind", [
-    z.object({
-      kind: z.literal("use"),
-      consumer: z.string(),
-      token: z.string().optional(),
-      nexus: z.string().optional(),
-      groups: z.array(z.string()).optional(),
-      day: z.string(),
-      books: z.array(book),
-      amounts,
-    }),
-    z.object({ kind: z.literal("scope"), key: z.string(), book, amounts }),
-    z.object({
-      // The stored name of a line that says which consumer a token belongs to.
-      kind: z.literal("home"),
-      token: z.string(),
-      consumer: z.string(),
-      at: z.number(),
-      arrivedAt: z.number(),
-    }),
-  ]),
-);
-
-/** Every cold reader parses up to 10,000 lines, which zod's generated code does faster. */
-const compiledLines = z.compile(linesSchema);
-
-function encodeLine(line: Line): string {
-  const stored =
-    line.kind === "home" ? line : { ...line, amounts: line.amounts.map(([meter, amount]) => [meter, String(amount)]) };
-  return `${JSON.stringify(stored)}\n`;
-}
-
-export function appendLines(deflated: Uint8Array | undefined, lines: Line[]): Uint8Array<ArrayBuffer> {
-  return deflateRawSync(Buffer.concat([inflated(deflated), Buffer.from(lines.map(encodeLine).join(""))]));
-}
-
-function inflated(deflated: Uint8Array | undefined): Buffer {
-  return deflated ? inflateRawSync(deflated) : Buffer.alloc(0);
-}
-
-export function decodeLines(license: string, deflated: Uint8Array | undefined): Line[] {
-  try {
-    const texts = inflated(deflated).toString().split("\n").slice(0, -1);
-    return compiledLines.parse(texts.map((text) => JSON.parse(text)));
-  } catch (cause) {
-    throw new UnreadableState(`The journal of license ${license} cannot be read.`, { cause });
-  }
 }

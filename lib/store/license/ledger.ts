@@ -13,6 +13,7 @@ import { Outdated, TransientFault } from "../faults.ts";
 import { migrateLicense } from "../migration/license.ts";
 import type { Store } from "../store.ts";
 import { CachedLicense, LicenseCache } from "./cache.ts";
+import { StoredCalls } from "./calls.ts";
 import { type Catalogs, type Current, UnknownLicense } from "./catalogs.ts";
 import { type Committed, planTransaction, type Transaction } from "./commit.ts";
 import { awaitTurn, giveUpTurn, readHead } from "./heads.ts";
@@ -28,9 +29,10 @@ export interface Reader {
   /** Makes a change on a draft that is never committed. */
   tryOut<T>(change: (draft: Draft) => T): Promise<T>;
   listKeys(query: KeyQuery): Promise<KeyPage>;
+  openCalls(): Promise<StoredCalls>;
 }
 
-/** An event or adjustment of the commit has been counted before, so nothing was written. */
+/** An event or adjustment of the commit has been counted before, or a call corrected meanwhile. Nothing was written. */
 export class AlreadyCounted extends Error {}
 
 export type Write = (actions: Action[]) => Promise<FailedActions>;
@@ -69,6 +71,7 @@ export class Ledger {
           ask: (question) => ask(loaded, now, question),
           tryOut: (change) => loaded.resolve(() => change(new Draft(loaded, loaded.license, now, NOBODY))),
           listKeys: (query) => loaded.listKeys(query),
+          openCalls: () => StoredCalls.open(this.db, id, loaded.stored.journal),
         });
       } catch (error) {
         if (!(error instanceof Outdated) || race === MOST_RACES) throw error;

@@ -8,7 +8,8 @@ import { keys, type Range, ranges } from "../dynamo/keys.ts";
 import { Outdated, UnreadableState } from "../faults.ts";
 import { type Counter, parseCounter, readCounter, type StoredTokenConsumer, tokenConsumerSchema } from "./counters.ts";
 import { readHead, type StoredHead } from "./heads.ts";
-import { decodeLines, type Journal, readJournalPage } from "./journal.ts";
+import { type Journal, readJournalPage } from "./journal.ts";
+import { decodeLines } from "./lines.ts";
 
 /** Items of one kind that have been read, and those that were asked for and have not. */
 export class LazyCache<T> {

@@ -41,6 +41,7 @@ export function deleteOwnItems(db: Database, deletion: Deletion, cursor?: string
   const { license } = deletion;
   const own: Range[] = [
     ranges.journal(license),
+    ranges.calls(license),
     ranges.reviews(license),
     ...ranges.tokenConsumers(license),
     { ...ranges.jobs(license), prefix: ERASURE_PREFIX },

@@ -1,8 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import { gzipSync } from "node:zlib";
 import type { BlockRecord } from "../../model/blocks/block.ts";
+import type { License } from "../../model/catalog/license.ts";
 import type { Erasure } from "../../model/removal/erasure.ts";
 import { keysBook } from "../../model/usage/books.ts";
+import { isKept } from "../../model/usage/journal.ts";
 import { type Scope, scopeOfKey } from "../../model/usage/scope.ts";
 import { type Address, deleteAction } from "../dynamo/actions.ts";
 import type { Database } from "../dynamo/database.ts";
@@ -11,6 +13,7 @@ import { readItem } from "../dynamo/items.ts";
 import { keys, ranges } from "../dynamo/keys.ts";
 import { tryParse, UnreadableState } from "../faults.ts";
 import { storedBlockSchema } from "../license/block-records.ts";
+import { storedCallsSchema } from "../license/calls.ts";
 import { UnknownLicense } from "../license/catalogs.ts";
 import { storedReviewSchema } from "../license/commit.ts";
 import { listedBooks } from "../license/counters.ts";
@@ -18,6 +21,7 @@ import { fold, type MarkedWork, raiseBarrier, writeUnlessBarred } from "../licen
 import { readHead } from "../license/heads.ts";
 import { readableEntries, storedHistorySchema } from "../license/history.ts";
 import { deleteFoldedPages } from "../license/journal.ts";
+import { appendLines, decodeLines } from "../license/lines.ts";
 import { grantNoteSchema } from "../license/wallets.ts";
 import { type Page, pageOfAddresses, readPage } from "../paging.ts";
 import type { Store } from "../store.ts";
@@ -31,7 +35,7 @@ export interface Stepped {
 const KEYS_PER_READ = 2000;
 
 /**
- * Folds the whole journal, so that the end user's value is left only in counters, and bars any stalled fold from
+ * Folds the whole journal, so that the end user's value is left only in counters and calls, and bars any stalled fold from
  * writing it again.
  */
 export async function foldForGood(store: Store, license: string): Promise<void> {
@@ -60,6 +64,34 @@ export async function eraseCounters(
   const own = items.filter(({ sk }) => erasure.isKeyOf(scopeOfKey(license, sk)));
   await Promise.all(own.map((at) => db.write([{ at, delete: true }])));
   return { count: own.length, next };
+}
+
+const CALL_ITEMS_PER_READ = 50;
+
+/** Looks through some more of the license's calls, and counts those that it takes the end user's value out of. */
+export async function eraseFromCalls(
+  db: Database,
+  { id, pers }: License,
+  erasure: Erasure,
+  cursor?: string,
+): Promise<Stepped> {
+  const rewrite = async (item: Item | undefined): Promise<number> => {
+    if (!item) return 0;
+    const { sk, deflated } = readItem(storedCallsSchema, item);
+    const lines = decodeLines(id, deflated).filter(isKept);
+    const rests = lines.map((line) => erasure.restOfLine(line, pers));
+    const changed = rests.filter((rest, index) => rest !== lines[index]).length;
+    if (changed === 0) return 0;
+    const at = keys.calls(id, sk);
+    const edit = { set: { deflated: appendLines(undefined, rests) } };
+    // Another end user may be being erased from the same item.
+    return (await db.tryWrite({ at, edit, when: ["deflated", deflated] })) ? changed : rewrite(await db.get(at));
+  };
+  const { items, next } = await readPage(db, [ranges.calls(id)], { cursor, size: CALL_ITEMS_PER_READ }, (item) => item);
+  let count = 0;
+  // One at a time, since together they could be too large for the transaction that they would share.
+  for (const item of items) count += await rewrite(item);
+  return { count, next };
 }
 
 const PAGE_COMMITS = 500;

@@ -20,6 +20,7 @@ const KINDS: Record<HistoryView["type"], [string, Tone]> = {
   "grant-revoked": ["Revocation", "plain"],
   adjustment: ["Adjustment", "plain"],
   statement: ["Statement", "plain"],
+  correction: ["Correction", "plain"],
   catalog: ["Catalog", "plain"],
   erasure: ["Erasure", "plain"],
 };

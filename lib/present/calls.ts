@@ -1,0 +1,36 @@
+import { TOKEN_COUNTS } from "../model/calls/details.ts";
+import type { CallView } from "../model/calls/kept.ts";
+import type { License } from "../model/catalog/license.ts";
+import { BUILT_IN_METERS } from "../model/catalog/meter.ts";
+import { metersKeptByDay } from "../model/usage/days.ts";
+import type { Cell } from "./csv.ts";
+
+const valueIn = (values: Record<string, string>, name: string): string | undefined =>
+  Object.hasOwn(values, name) ? values[name] : undefined;
+
+/** The header of a CSV of calls, and how to fill a row. `quota correct` reads these columns back. */
+export function callColumns(license: License): { header: Cell[]; cellsOf(call: CallView): Cell[] } {
+  const meters = metersKeptByDay(license).filter((name) => !BUILT_IN_METERS.includes(name));
+  const fields = [...new Set([...TOKEN_COUNTS, ...license.keep])];
+  const plain = ["uuid", "timestamp", "client", "consumer", "tokenId", "nexus"] as const;
+  return {
+    header: [
+      ...plain,
+      "aToken",
+      ...meters.map((name) => `meters.${name}`),
+      ...fields.map((name) => `fields.${name}`),
+      ...["was", "note", "by", "at"].map((name) => `corrected.${name}`),
+    ],
+    cellsOf: (call) => [
+      ...plain.map((name) => call[name]),
+      // A call's amounts are never negative, so as text they need no care against being taken for a formula.
+      call.aToken,
+      ...meters.map((name) => valueIn(call.meters, name)),
+      ...fields.map((name) => valueIn(call.fields, name)),
+      call.corrected?.was,
+      call.corrected?.note,
+      call.corrected?.by,
+      call.corrected?.at,
+    ],
+  };
+}
