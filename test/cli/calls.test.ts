@@ -21,7 +21,7 @@ test("calls are printed as a table, as CSV and as lines, and `correct` reads bot
     onDay(1, { uuid: "b", aToken: 2000, tokenId: "t", nexus: "n", user: "\u001b[2J" }),
   );
   expect(linesOf((await calls(1, "--top", "1")).stdout).slice(1)).toEqual([
-    "2027-01-01 09:00:00 UTC b bot t n 2,000 user=\\u001b[2J",
+    "2027-01-01 09:00:00Z b bot t n 2,000 user=\\u001b[2J",
   ]);
   const [csv, lines] = [(await calls(1, "--csv")).stdout, (await calls(1, "--json")).stdout];
   expect(parse(csv, { bom: true, columns: true })[0]).toMatchObject({

@@ -124,7 +124,7 @@ test("a list that is read across folds, new calls and corrections has each call 
 });
 
 test("a correction that another overtakes is worked out again", async () => {
-  let overtake;
+  let overtake: (() => Promise<unknown>) | undefined;
   const adapt = (name, platform) => ({
     ...platform,
     dynamo:

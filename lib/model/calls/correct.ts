@@ -65,7 +65,7 @@ function correct(
   touched: Map<string, Scope>,
 ): CorrectionOutcome {
   const { license, tally, author, now } = draft;
-  const { consumer, token, nexus, groups, day, call, revision = 0 } = kept;
+  const { consumer, token, nexus, groups, day, call } = kept;
   const identity = { client: call.client, tokenId: token ?? call.masterToken, nexus };
   const other = (["client", "tokenId", "nexus"] as const).find((name) => row[name] && row[name] !== identity[name]);
   if (other) return { reason: "uuid-conflict", detail: `this uuid was counted with another ${other}` };
@@ -108,7 +108,8 @@ function correct(
     corrected: { was: formatAmount(before), note, by: author.by, at: now },
   });
   const fingerprint = fingerprintOf(identity, after);
-  draft.markers.push({ kind: "event", id: call.uuid, fingerprint, revision: revision + 1 });
+  draft.markers.push({ kind: "event", id: call.uuid, fingerprint, isCorrection: true });
+  draft.head.corrected = draft.head.version;
   return { period: period.id, before, after };
 }
 

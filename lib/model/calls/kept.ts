@@ -12,8 +12,6 @@ import { TOKEN_COUNTS } from "./details.ts";
 /** A call as its latest correction has left it, or an adjustment. */
 export interface KeptUse extends UseLine {
   corrected?: CorrectionLine["corrected"];
-  /** How often the call has been corrected. */
-  revision?: number;
 }
 
 export interface KeptCall extends KeptUse {
@@ -34,7 +32,7 @@ export function withCorrections(lines: KeptLine[]): KeptUse[] {
     // A correction is stored later than its call, so it also expires later.
     if (!use || !isCall(use)) continue;
     const call = { ...use.call, fields: { ...use.call.fields, ...line.tokenCounts } };
-    uses[index] = { ...use, call, amounts: line.amounts, corrected: line.corrected, revision: (use.revision ?? 0) + 1 };
+    uses[index] = { ...use, call, amounts: line.amounts, corrected: line.corrected };
   }
   return uses;
 }

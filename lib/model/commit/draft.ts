@@ -18,11 +18,8 @@ export interface Marker {
   expiresAt?: number | undefined;
   /** The day under which an event's call is kept. */
   day?: string;
-  /**
-   * Set to add a corrected event to its marker. It numbers the call's corrections from 1, and the commit fails unless
-   * it is the next.
-   */
-  revision?: number;
+  /** Set to add a corrected event's fingerprint to the marker that the original left. */
+  isCorrection?: true;
 }
 
 export interface BlockChange {

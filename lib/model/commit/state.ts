@@ -25,6 +25,8 @@ export const headSchema = z.object({
   deleted: z.object({ at: z.number(), isDone: z.boolean() }).optional(),
   /** How often an erasure or deletion has removed counters. When this grows, cached totals must be read again. */
   removals: z.number().optional(),
+  /** The version that last corrected a call. A correction is worked out again if this changes after its call is read. */
+  corrected: z.number().optional(),
   gap: gapSchema.optional(),
   /** The version that last wrote the license's lineage, if it has one. */
   lineage: z.number().optional(),

@@ -16,13 +16,13 @@ import {
 import { type CorrectionRow, readCorrection } from "../../model/calls/correction-row.ts";
 import { isCall } from "../../model/calls/kept.ts";
 import { isRejection } from "../../model/usage/event.ts";
-import { finishAll, TransientFault } from "../../store/faults.ts";
+import { finishAll } from "../../store/faults.ts";
 import { type CallPlace, nameOfPlace } from "../../store/license/calls.ts";
 import { UnknownLicense } from "../../store/license/catalogs.ts";
 import { USUAL_BATCH_SIZE } from "../../store/license/commit.ts";
 import { fold } from "../../store/license/folds.ts";
 import { JOURNALS_AT_ONCE } from "../../store/license/journal.ts";
-import { AlreadyCounted } from "../../store/license/ledger.ts";
+import type { Head } from "../../model/commit/state.ts";
 import { readMarker } from "../../store/license/markers.ts";
 import type { Core } from "../core.ts";
 
@@ -87,8 +87,8 @@ async function correctLicense(
   const open = (): Placed[] => entries.filter(({ outcome }) => !outcome);
   for (let race = 0; race < MOST_RACES; race++) {
     try {
-      const { found, removals } = await findCalls(core, license, open(), request.budget);
-      if (!request.dryRun) return await commitAll(core, license, { found, removals }, request);
+      const { found, readIn } = await findCalls(core, license, open(), request.budget);
+      if (!request.dryRun) return await commitAll(core, license, { found, readIn }, request);
       const tryOut = core.ledger.browse(license, (reader) =>
         reader.tryOut((draft) => applyCorrections(draft, found, request.note)),
       );
@@ -98,26 +98,28 @@ async function correctLicense(
         for (const entry of open()) entry.outcome = NOT_KEPT;
         return;
       }
-      if (!(error instanceof AlreadyCounted || error instanceof Erased)) throw error;
+      if (!(error instanceof CallsChanged)) throw error;
     }
   }
-  throw new TransientFault(`Someone else keeps correcting the same calls of license ${license}.`);
+  // The rows that are left are reported as unfinished, and come again.
 }
 
-/** An erasure or a deletion has changed the calls since they were read. */
-class Erased extends Error {}
+/** Another correction, an erasure or a deletion has changed the license's calls since they were read. */
+class CallsChanged extends Error {}
+
+/** Changes with each commit that changes a kept call. */
+const stateOfCalls = ({ corrected, removals }: Head): string => `${corrected} ${removals}`;
 
 interface FoundCalls {
   found: Found[];
-  /** The head's count of removals when they were read. */
-  removals: number | undefined;
+  readIn: ReturnType<typeof stateOfCalls>;
 }
 
 async function findCalls(core: Core, license: string, entries: Placed[], budget: Budget): Promise<FoundCalls> {
   const keptSince = await core.dedupe.startAt(core.clock.now());
   const expired: CorrectionFault = { ...NOT_KEPT, detail: `calls are kept only from ${iso(keptSince)} on` };
   return core.ledger.browse(license, async (reader) => {
-    const removals = await reader.ask(({ head }) => head.removals);
+    const readIn = await reader.ask(({ head }) => stateOfCalls(head));
     const calls = await reader.openCalls();
     const findIn = async (own: Placed[], index: number): Promise<Found[]> => {
       const place = own[0]?.place;
@@ -134,29 +136,31 @@ async function findCalls(core: Core, license: string, entries: Placed[], budget:
     const found = (await pMap(places, findIn, { concurrency: PLACES_AT_ONCE })).flat();
     // Whether a total would fall below 0 depends on the rows before, so they are put back in their order.
     const order = new Map<Entry, number>(entries.map((entry, index) => [entry, index]));
-    return { found: found.sort((a, b) => (order.get(a.entry) ?? 0) - (order.get(b.entry) ?? 0)), removals };
+    return { found: found.sort((a, b) => (order.get(a.entry) ?? 0) - (order.get(b.entry) ?? 0)), readIn };
   });
 }
 
 async function commitAll(
   core: Core,
   license: string,
-  { found, removals }: FoundCalls,
+  { found, readIn }: FoundCalls,
   { note, by, budget }: CorrectionRequest,
 ): Promise<void> {
+  let expected = readIn;
   let batchSize = USUAL_BATCH_SIZE;
   for (let done = 0; done < found.length && (done === 0 || budget() > 0); ) {
-    const { result, count, nextCount, isJournalFull } = await core.ledger.transact({
+    const { draft, result, count, nextCount, isJournalFull } = await core.ledger.transact({
       license,
       author: { by, why: "correction" },
       fromCache: done > 0,
       batchSize: Math.min(batchSize, found.length - done),
       change(draft, count) {
-        if (draft.head.removals !== removals) throw new Erased();
+        if (stateOfCalls(draft.head) !== expected) throw new CallsChanged();
         return applyCorrections(draft, found.slice(done, done + count), note);
       },
     });
     conclude(found.slice(done, done + count), result);
+    expected = stateOfCalls(draft.head);
     done += count;
     batchSize = nextCount;
     if (isJournalFull) await fold(core, license);

@@ -32,7 +32,7 @@ export interface Reader {
   openCalls(): Promise<StoredCalls>;
 }
 
-/** An event or adjustment of the commit has been counted before, or a call corrected meanwhile. Nothing was written. */
+/** An event or adjustment of the commit has been counted before, so nothing was written. */
 export class AlreadyCounted extends Error {}
 
 export type Write = (actions: Action[]) => Promise<FailedActions>;

@@ -8,10 +8,9 @@ import type { CallPlace } from "./calls.ts";
 
 /** The marker of a commit whose lines go to this license's journal, in this segment. */
 export function markerAction(marker: Marker, license: string, segment: number): Action {
-  const { fingerprint, expiresAt, day, revision } = marker;
+  const { fingerprint, expiresAt, day, isCorrection } = marker;
   const at = keys.marker(marker);
-  if (revision !== undefined)
-    return { at, edit: { set: { revision, corrected: fingerprint } }, when: ["revision", revision - 1 || undefined] };
+  if (isCorrection) return { at, edit: { set: { corrected: fingerprint } } };
   // There is a marker for every call, and the names of attributes are billed as storage too. So three values share one.
   const call = day && `${day}/${segment}/${license}`;
   return { at, put: { fingerprint, ttl: expiresAt && timeToLive(expiresAt), call }, when: IS_NEW };

@@ -1,7 +1,7 @@
 import { compareUtf8 } from "../../../base/collections.ts";
 import type { ReportRow } from "../../../contract/reports.ts";
 import type { LimitUse } from "../../../contract/views.ts";
-import type { Grouping } from "../../../model/usage/days.ts";
+import { type AnyGrouping, fieldsOf } from "../../../model/calls/groups.ts";
 import { sortedByAmount } from "../../../present/report.ts";
 import { describeReserved, limitFigures, limitName, limitSource, onlyCounts } from "../../../present/words.ts";
 import { NONE } from "../data/report.ts";
@@ -38,7 +38,8 @@ export function actionsColumn<T>(cell: Column<T>["cell"]): Column<T> {
   return { title: "Actions", kind: "buttons", cell };
 }
 
-export const GROUPING_TITLES: Record<Grouping, string> = {
+export const GROUPING_TITLES: Record<AnyGrouping, string> = {
+  hour: "Hour",
   consumer: "Consumer",
   token: "Token",
   nexus: "Model",
@@ -46,7 +47,7 @@ export const GROUPING_TITLES: Record<Grouping, string> = {
   month: "Month",
 };
 
-export function groupingColumn(name: Grouping): Column<ReportRow> {
+export function groupingColumn(name: AnyGrouping): Column<ReportRow> {
   return {
     title: GROUPING_TITLES[name],
     cell(row) {
