@@ -26,15 +26,12 @@ export const callParams = z
   .refine(({ from, uuid }) => (from ?? uuid) !== undefined, { path: ["from"], error: "is required" });
 export type CallQuery = z.output<typeof callParams>;
 
-/** A page has thousands of calls, and zod's generated code checks them faster. */
-export const callsSchema = z.compile(
-  listOf(callViewSchema).extend({
-    completeFrom: z
-      .string()
-      .optional()
-      .describe("Set if the range reaches back before calls were kept: the first day that has all of its calls."),
-  }),
-);
+export const callsSchema = listOf(callViewSchema).extend({
+  completeFrom: z
+    .string()
+    .optional()
+    .describe("Set if the range reaches back before calls were kept: the first day that has all of its calls."),
+});
 export type Calls = z.output<typeof callsSchema>;
 
 export const correctionsSchema = rowsSchema.extend({ note: textSchema(BOUNDS.noteBytes) });

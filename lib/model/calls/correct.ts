@@ -130,14 +130,12 @@ function differencesOf({ license, tally }: LicenseView, row: CorrectionRow, kept
 /** The period that has a call's usage now, whatever edits came since, and its books with the call's own first. */
 function periodOf(view: LicenseView, { books, call }: KeptCall): { id: string; books: BookSet } {
   const own = books.find(({ endsAt }) => endsAt === undefined)?.name ?? "";
-  const hasCall = (id: string | undefined): id is string =>
-    id !== undefined && quotaBooks(view, id).names.includes(own);
+  const hasCall = (id: string | undefined): boolean => id !== undefined && quotaBooks(view, id).names.includes(own);
+  // Each gap stands alone, since a late renewal may take over one and not another.
+  if (hasCall(NO_QUOTA)) return { id: NO_QUOTA, books: { names: [own] } };
   const near = periodAt(view.license, call.at)?.id;
-  const id =
-    [near, NO_QUOTA].find(hasCall) ??
-    periodsBetween(view.license, Number.NEGATIVE_INFINITY, view.now)
-      .map((period) => period.id)
-      .find(hasCall);
+  const all = (): string[] => periodsBetween(view.license, Number.NEGATIVE_INFINITY, view.now).map(({ id }) => id);
+  const id = hasCall(near) ? near : all().find(hasCall);
   // A period that has left the catalog is known only by its book, which is named after it.
   if (id === undefined) return { id: own.slice(own.indexOf(":") + 1), books: { names: [own] } };
   return { id, books: { names: [...new Set([own, ...quotaBooks(view, id).names])] } };

@@ -15,6 +15,7 @@ import {
 } from "../../model/calls/correct.ts";
 import { type CorrectionRow, readCorrection } from "../../model/calls/correction-row.ts";
 import { isCall } from "../../model/calls/kept.ts";
+import type { Head } from "../../model/commit/state.ts";
 import { isRejection } from "../../model/usage/event.ts";
 import { finishAll } from "../../store/faults.ts";
 import { type CallPlace, nameOfPlace } from "../../store/license/calls.ts";
@@ -22,7 +23,6 @@ import { UnknownLicense } from "../../store/license/catalogs.ts";
 import { USUAL_BATCH_SIZE } from "../../store/license/commit.ts";
 import { fold } from "../../store/license/folds.ts";
 import { JOURNALS_AT_ONCE } from "../../store/license/journal.ts";
-import type { Head } from "../../model/commit/state.ts";
 import { readMarker } from "../../store/license/markers.ts";
 import type { Core } from "../core.ts";
 

@@ -49,7 +49,7 @@ export const GROUPING_TITLES: Record<AnyGrouping, string> = {
 
 export function groupingColumn(name: AnyGrouping): Column<ReportRow> {
   return {
-    title: GROUPING_TITLES[name],
+    title: GROUPING_TITLES[name] ?? fieldsOf([name]).join(),
     cell(row) {
       const label = row[name];
       if (!label) return <span class="faint">{NONE}</span>;
