@@ -12,12 +12,12 @@ export const coreSettings = z.object({
   STAGE: z.string().default("dev"),
   LEDGER_TABLE: required,
   BLOCKS_TABLE: required,
-  DEDUPE_DAYS: z.coerce.number().int().min(1).max(36_500).default(DEFAULT_DEDUPE_DAYS),
 });
 
 export const eventSettings = z.object({
   EVENT_TIME_FIELD: z.string().default("timestamp"),
   EVENT_TIMEZONE: zoneSchema.default("UTC"),
+  DEDUPE_DAYS: z.coerce.number().int().min(1).max(36_500).default(DEFAULT_DEDUPE_DAYS),
 });
 
 export const tmsSettings = z.object({

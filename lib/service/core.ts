@@ -4,7 +4,7 @@ import { messageOf } from "../base/refusal.ts";
 import type { Unreadable } from "../contract/views.ts";
 import { NO_QUOTA } from "../model/catalog/schema.ts";
 import type { Draft } from "../model/commit/draft.ts";
-import { coreSettings, type Environment, readSettings } from "../platform/settings.ts";
+import { coreSettings, type Environment, eventSettings, readSettings } from "../platform/settings.ts";
 import type { Telemetry } from "../platform/telemetry.ts";
 import { TransientFault } from "../store/faults.ts";
 import { UnknownLicense } from "../store/license/catalogs.ts";
@@ -32,7 +32,7 @@ export interface Core extends Telemetry, Store {
 
 export function createCore(platform: Platform): Core {
   const { environment, dynamo, clock, telemetry, journalBounds } = platform;
-  const settings = readSettings(coreSettings, environment);
+  const settings = readSettings(coreSettings.extend({ DEDUPE_DAYS: eventSettings.shape.DEDUPE_DAYS }), environment);
   const tables = { ledger: settings.LEDGER_TABLE, blocks: settings.BLOCKS_TABLE };
   const onCommit: CommitListener = (draft, totals) => {
     reportCommit(telemetry, draft, totals);

@@ -25,7 +25,7 @@ test.each(["acme", "usage", "a/b", "..", "../parked/1"])(
     const reading =
       "health check explain periods listGrants listBlocks listBlocksWithNotes listClients listLicenses getLicense usage report overview outlook history";
     expect(allowedRoutes(id).sort()).toEqual(
-      [...reading.split(" "), "listStatements", "listParked", "token", "status"].sort(),
+      [...reading.split(" "), "listStatements", "listCalls", "listParked", "token", "status"].sort(),
     );
   },
 );
