@@ -10,12 +10,11 @@ custom:
   # Lambda refuses to update a mapping that names a vhost, so the default one goes unnamed.
   unnamedVirtualHosts: { /: "" }
   mappingVirtualHost: ${self:custom.unnamedVirtualHosts.${self:custom.virtualHost}, self:custom.virtualHost}
-  tmsSecretArn: ${env:TMS_SECRET_ARN}
+  # This is infra/tms.yml, or empty if the build had no TMS_URL.
+  tms: ${self:custom.built.tms}
   secretsKeyArn: ${env:SECRETS_KMS_KEY_ARN, self:custom.managedKeyArn}
   managedKeyArn: !Sub arn:${AWS::Partition}:kms:${AWS::Region}:${AWS::AccountId}:alias/aws/secretsmanager
   usageQueue: ${env:USAGE_QUEUE, 'q.quota.${sls:stage}.usage'}
-  tmsQueue: ${env:TMS_QUEUE, 'q.quota.${sls:stage}.tms'}
-  tmsBinding: ${env:TMS_EXCHANGE} ${env:TMS_ROUTING_KEY}
   alarmEmail: ${env:ALARM_EMAIL}
   runbookUrl: ${env:RUNBOOK_URL, 'docs/runbook.md'}
   vpc:
@@ -39,14 +38,14 @@ provider:
     EVENT_TIMEZONE: ${env:EVENT_TIMEZONE, ''}
     DEDUPE_DAYS: ${env:DEDUPE_DAYS, ''}
     USAGE_QUEUE: ${self:custom.usageQueue}
-    TMS_QUEUE: ${self:custom.tmsQueue}
+    TMS_QUEUE: ${self:custom.tms.queue, ''}
     CONFIG_EXCHANGE: ${env:CONFIG_EXCHANGE, ''}
     BROKER_URL: ${env:BROKER_URL}
     BROKER_VHOST: ${self:custom.virtualHost}
     BROKER_SECRET_ARN: ${self:custom.brokerSecretArn}
-    TMS_URL: ${env:TMS_URL}
+    TMS_URL: ${self:custom.tms.url, ''}
     TMS_TIMEOUT_MS: ${env:TMS_TIMEOUT_MS, ''}
-    TMS_SECRET_ARN: ${self:custom.tmsSecretArn}
+    TMS_SECRET_ARN: ${self:custom.tms.secretArn, ''}
 
 package:
   individually: true
@@ -66,37 +65,9 @@ functions:
           queue: ${self:custom.usageQueue}
           batchSize: ${self:custom.built.functions.ingest.batchSize}
 
-  tmsCallback:
-    handler: tms-callback.handler
-    package: { artifact: build/tms-callback.zip }
-    role: TmsCallbackRole
-    timeout: ${self:custom.built.functions.tmsCallback.timeoutSeconds}
-    memorySize: ${self:custom.built.functions.tmsCallback.memoryMb}
-    events:
-      - rabbitmq:
-          arn: ${self:custom.brokerArn}
-          basicAuthArn: ${self:custom.brokerSecretArn}
-          virtualHost: ${self:custom.mappingVirtualHost}
-          queue: ${self:custom.tmsQueue}
-          batchSize: ${self:custom.built.functions.tmsCallback.batchSize}
-
-  deliverTms:
-    handler: deliver.handler
-    package: { artifact: build/deliver.zip }
-    role: DeliverTmsRole
-    timeout: ${self:custom.built.functions.deliverTms.timeoutSeconds}
-    memorySize: ${self:custom.built.functions.deliverTms.memoryMb}
-    vpc: ${self:custom.vpc}
-    environment: { RECEIVER: tms }
-    events:
-      - stream:
-          type: dynamodb
-          arn: !GetAtt BlocksTable.StreamArn
-          startingPosition: TRIM_HORIZON
-          # The sweep retries whatever the stream gives up on.
-          maximumRetryAttempts: 3
-          batchSize: ${self:custom.built.functions.deliverTms.batchSize}
-          filterPatterns: ${self:custom.built.streamFilters.tms}
+  # The framework leaves out a function that is null.
+  tmsCallback: ${self:custom.tms.functions.tmsCallback, null}
+  deliverTms: ${self:custom.tms.functions.deliverTms, null}
 
   deliverMiddleware:
     handler: deliver.handler

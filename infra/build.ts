@@ -1,10 +1,11 @@
 import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { build } from "esbuild";
 import { zipSync } from "fflate";
-import { RESOURCES, SETTINGS } from "./stack.ts";
+import type { Features } from "./functions.ts";
+import { stackResources, stackSettings } from "./stack.ts";
 
-/** Writes what serverless.yml reads from build/: a zip per handler, and the stack's definition. No parameter is in it. */
-export async function buildStack(): Promise<void> {
+/** Writes what serverless.yml reads from build/: a zip per handler, and the stack's definition. */
+export async function buildStack(features: Features): Promise<void> {
   await rm("build", { recursive: true, force: true });
   await mkdir("build");
   await build({
@@ -29,6 +30,6 @@ export async function buildStack(): Promise<void> {
     );
     await writeFile(`build/${file.replace(/\.cjs$/, ".zip")}`, zip);
   }
-  await writeFile("build/stack.json", JSON.stringify(SETTINGS, null, 2));
-  await writeFile("build/resources.json", JSON.stringify(RESOURCES, null, 2));
+  await writeFile("build/stack.json", JSON.stringify(stackSettings(features), null, 2));
+  await writeFile("build/resources.json", JSON.stringify(stackResources(features), null, 2));
 }

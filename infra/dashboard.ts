@@ -1,8 +1,8 @@
 import type { MetricName } from "../lib/platform/telemetry.ts";
 import { ALARMS } from "./alarms.ts";
 import { type Resource, STACK_NAME, variable } from "./cloudformation.ts";
-import { FUNCTION_NAMES } from "./functions.ts";
-import { type Metric, metricsIn, ofFunction, ours } from "./metrics.ts";
+import { type Features, FUNCTION_NAMES } from "./functions.ts";
+import { isEmitted, type Metric, metricsIn, ofFunction, ours } from "./metrics.ts";
 
 const sums = (...names: MetricName[]): Metric[] => names.map((name) => ours(name, "Sum"));
 const watchedBy = (...entries: string[]): Metric[] =>
@@ -29,14 +29,17 @@ export const GRAPHS: Record<string, Metric[]> = {
   "Queue consumers": watchedBy("no-consumer"),
 };
 
-export function dashboard(): Resource {
+export function dashboard(features: Features): Resource {
   const row = ({ namespace, name, dimensions, statistic }: Metric): unknown[] => [
     namespace,
     name,
     ...Object.entries(dimensions).flat(),
     { stat: statistic },
   ];
-  const widgets = Object.entries(GRAPHS).map(([title, metrics]) => ({
+  const graphs = Object.entries(GRAPHS)
+    .map(([title, all]) => ({ title, metrics: all.filter((metric) => isEmitted(metric, features)) }))
+    .filter(({ metrics }) => metrics.length > 0);
+  const widgets = graphs.map(({ title, metrics }) => ({
     type: "metric",
     width: 8,
     height: 6,

@@ -18,3 +18,12 @@ export const FUNCTIONS = {
 export type FunctionName = keyof typeof FUNCTIONS;
 
 export const FUNCTION_NAMES = Object.keys(FUNCTIONS).filter((name): name is FunctionName => name in FUNCTIONS);
+
+/** The parts of the stack that a deployment may do without. */
+export interface Features {
+  hasTms: boolean;
+}
+
+export function deployedFunctions({ hasTms }: Features): FunctionName[] {
+  return FUNCTION_NAMES.filter((name) => hasTms || (name !== "tmsCallback" && name !== "deliverTms"));
+}

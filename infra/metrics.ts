@@ -1,6 +1,6 @@
 import { METRIC_NAMESPACE, type MetricName } from "../lib/platform/telemetry.ts";
 import { deployedName, STACK_NAME } from "./cloudformation.ts";
-import type { FunctionName } from "./functions.ts";
+import { deployedFunctions, type Features, type FunctionName } from "./functions.ts";
 
 export interface Metric {
   namespace: string;
@@ -25,6 +25,12 @@ export function ofFunction(name: FunctionName, metric: string, statistic: Metric
 
 export function metricsIn(watched: Metric | Formula): Metric[] {
   return "expression" in watched ? Object.values(watched.metrics) : [watched];
+}
+
+/** Whether a deployment with these features emits the metric. */
+export function isEmitted({ name, dimensions: { FunctionName } }: Metric, features: Features): boolean {
+  if (FunctionName) return deployedFunctions(features).some((each) => deployedName(each) === FunctionName);
+  return features.hasTms || !(name.startsWith("Tms") || name === "RevocationsCrossed");
 }
 
 /** The highest `level` of a period in which no batch finished. */

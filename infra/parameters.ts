@@ -1,5 +1,11 @@
 import * as z from "zod";
-import { brokerSettings, eventSettings, tmsSettings } from "../lib/platform/settings.ts";
+import {
+  brokerSettings,
+  type Environment,
+  eventSettings,
+  readSettings,
+  tmsSettings,
+} from "../lib/platform/settings.ts";
 
 function shaped(pattern: RegExp, example: string): z.ZodString {
   return z.string("is required").regex(pattern, `must be like ${example}`);
@@ -11,10 +17,9 @@ const secretArn = shaped(
 );
 const text = z.string("is required");
 
-/** What a deploy takes from the environment. */
-export const parametersSchema = z.object({
+/** What every deploy takes from the environment. */
+const commonSchema = z.object({
   ...eventSettings.shape,
-  ...tmsSettings.shape,
   STAGE: shaped(/^[a-z][a-z\d-]{0,19}$/, "prod"),
   AWS_REGION: shaped(/^[a-z]+(-[a-z]+)+-\d$/, "us-east-1"),
   BROKER_ARN: shaped(/^arn:[\w-]+:mq:[\w-]+:\d+:broker:.+:b-[\w-]+$/, "arn:aws:mq:REGION:ACCOUNT:broker:NAME:b-ID"),
@@ -26,13 +31,24 @@ export const parametersSchema = z.object({
   BROKER_SECRET_ARN: secretArn,
   VPC_SUBNET_IDS: shaped(/^subnet-\w+(,subnet-\w+)*$/, "subnet-0a1,subnet-0b2"),
   VPC_SECURITY_GROUP_IDS: shaped(/^sg-\w+(,sg-\w+)*$/, "sg-0a1"),
-  TMS_SECRET_ARN: secretArn,
-  TMS_EXCHANGE: text,
-  TMS_ROUTING_KEY: text,
   ALARM_EMAIL: z.email({ error: (issue) => (issue.input === undefined ? "is required" : "must be an email address") }),
   // At 0, Lambda would refuse every request.
   API_CONCURRENCY: shaped(/^[1-9]\d*$/, "200, a whole number from 1").optional(),
 });
+
+const withTmsSchema = commonSchema.extend({
+  ...tmsSettings.shape,
+  TMS_SECRET_ARN: secretArn,
+  TMS_EXCHANGE: text,
+  TMS_ROUTING_KEY: text,
+});
+
+/** Throws if a parameter is missing or malformed. */
+export function readParameters(environment: Environment): z.output<typeof commonSchema> {
+  // If any of TMS's parameters is set, all are required. Otherwise a forgotten TMS_URL would remove TMS from the stack.
+  const namesTms = ["TMS_URL", ...Object.keys(TMS_PLACEHOLDERS)].some((name) => environment[name]);
+  return readSettings(namesTms ? withTmsSchema : commonSchema, environment);
+}
 
 /** For packaging offline. Nothing by these names exists. */
 export const PLACEHOLDERS = {
@@ -44,9 +60,12 @@ export const PLACEHOLDERS = {
   BROKER_SECRET_ARN: "arn:aws:secretsmanager:us-east-1:000000000000:secret:broker-AAAAAA",
   VPC_SUBNET_IDS: "subnet-00000000,subnet-00000001",
   VPC_SECURITY_GROUP_IDS: "sg-00000000",
-  TMS_URL: "https://tms.invalid",
+  ALARM_EMAIL: "alarms@example.com",
+} satisfies z.input<typeof commonSchema>;
+
+/** These are added if TMS_URL is set. */
+export const TMS_PLACEHOLDERS = {
   TMS_SECRET_ARN: "arn:aws:secretsmanager:us-east-1:000000000000:secret:tms-AAAAAA",
   TMS_EXCHANGE: "placeholder",
   TMS_ROUTING_KEY: "placeholder",
-  ALARM_EMAIL: "alarms@example.com",
-} satisfies z.input<typeof parametersSchema>;
+};

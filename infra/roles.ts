@@ -13,7 +13,7 @@ import {
   ref,
   tableId,
 } from "./cloudformation.ts";
-import type { FunctionName } from "./functions.ts";
+import type { Features, FunctionName } from "./functions.ts";
 
 const VERSION = "2012-10-17";
 
@@ -72,7 +72,7 @@ const readsStream = [
   allow(["dynamodb:ListStreams"], "*"),
 ];
 
-const PERMISSIONS: Record<FunctionName, object[]> = {
+const permissions = ({ hasTms }: Features): Record<FunctionName, object[]> => ({
   ingest: [...commits, ...readsQueue],
   tmsCallback: [
     table("blocks", ["BatchGetItem", "PutItem"], ["tokens#*"]),
@@ -84,7 +84,7 @@ const PERMISSIONS: Record<FunctionName, object[]> = {
     table("blocks", ["PutItem"], ["tokens#*"]),
     index(UNSENT_INDEX),
     ...readsStream,
-    ...secret("tmsSecretArn"),
+    ...secret("tms.secretArn"),
     inVpc,
   ],
   deliverMiddleware: [
@@ -101,7 +101,7 @@ const PERMISSIONS: Record<FunctionName, object[]> = {
     ...commits,
     index(DUE_INDEX),
     index(UNSENT_INDEX),
-    ...secret("tmsSecretArn"),
+    ...(hasTms ? secret("tms.secretArn") : []),
     ...secret("brokerSecretArn"),
     inVpc,
   ],
@@ -112,9 +112,9 @@ const PERMISSIONS: Record<FunctionName, object[]> = {
     index(UNSENT_INDEX),
   ],
   api: [...commits, index(DUE_INDEX), index(UNSENT_INDEX)],
-};
+});
 
-export function role(name: FunctionName): Resources {
+export function role(name: FunctionName, features: Features): Resources {
   const logs = allow(
     ["logs:CreateLogStream", "logs:PutLogEvents"],
     arn("logs", `log-group:/aws/lambda/${deployedName(name)}:*`),
@@ -123,7 +123,10 @@ export function role(name: FunctionName): Resources {
   const Properties = {
     AssumeRolePolicyDocument: { Version: VERSION, Statement: [assume] },
     Policies: [
-      { PolicyName: name, PolicyDocument: { Version: VERSION, Statement: [logs, ...new Set(PERMISSIONS[name])] } },
+      {
+        PolicyName: name,
+        PolicyDocument: { Version: VERSION, Statement: [logs, ...new Set(permissions(features)[name])] },
+      },
     ],
   };
   return { [`${logicalId(name)}Role`]: { Type: "AWS::IAM::Role", Properties } };

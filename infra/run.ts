@@ -3,10 +3,9 @@ import { createRequire } from "node:module";
 import { LambdaClient } from "@aws-sdk/client-lambda";
 import * as z from "zod";
 import { messageOf } from "../lib/base/refusal.ts";
-import { readSettings } from "../lib/platform/settings.ts";
 import { buildStack } from "./build.ts";
 import { apiConcurrency } from "./concurrency.ts";
-import { PLACEHOLDERS, parametersSchema } from "./parameters.ts";
+import { PLACEHOLDERS, readParameters, TMS_PLACEHOLDERS } from "./parameters.ts";
 
 // `build`, `package` or `deploy`, then any arguments for osls.
 
@@ -26,14 +25,16 @@ try {
   const command = z.enum(["build", "package", "deploy"]).parse(name);
   // osls would take an empty one for a value.
   const given = { ...process.env, API_CONCURRENCY: process.env.API_CONCURRENCY || undefined };
-  const env = command === "package" ? { ...PLACEHOLDERS, ...given, ...OFFLINE } : given;
-  const settings = command === "build" ? undefined : readSettings(parametersSchema, env);
+  const hasTms = Boolean(process.env.TMS_URL);
+  const env =
+    command === "package" ? { ...PLACEHOLDERS, ...(hasTms && TMS_PLACEHOLDERS), ...given, ...OFFLINE } : given;
+  const settings = command === "build" ? undefined : readParameters(env);
   if (command === "deploy" && settings && !settings.API_CONCURRENCY) {
     const cap = await apiConcurrency(new LambdaClient({ region: settings.AWS_REGION }), settings.STAGE);
     if (cap === undefined) console.warn(UNCAPPED);
     env.API_CONCURRENCY = cap?.toString();
   }
-  await buildStack();
+  await buildStack({ hasTms });
   if (command !== "build") {
     const osls = createRequire(import.meta.url).resolve("osls/bin/serverless.js");
     process.exitCode = spawnSync(process.execPath, [osls, command, ...rest], { env, stdio: "inherit" }).status ?? 1;

@@ -4,7 +4,8 @@ import type { TableRole } from "../lib/store/schema.ts";
 import { ALARMS, alarmResource } from "./alarms.ts";
 import { parameter, type Resources, ref, tableId, variable } from "./cloudformation.ts";
 import { dashboard } from "./dashboard.ts";
-import { FUNCTION_NAMES, FUNCTIONS } from "./functions.ts";
+import { deployedFunctions, type Features, FUNCTIONS } from "./functions.ts";
+import { isEmitted, metricsIn } from "./metrics.ts";
 import { CALLER_POLICIES, role } from "./roles.ts";
 import { streamPatterns, TABLES } from "./tables.ts";
 
@@ -36,35 +37,40 @@ const topic: Resources = {
   },
 };
 
-const parts: Resources[] = [
+const parts = (features: Features): Resources[] => [
   tableResource("ledger"),
   tableResource("blocks"),
-  ...FUNCTION_NAMES.map(role),
+  ...deployedFunctions(features).map((name) => role(name, features)),
   CALLER_POLICIES,
   topic,
-  ...ALARMS.map(alarmResource),
-  { Dashboard: dashboard() },
+  ...ALARMS.filter(({ watches }) => metricsIn(watches).every((metric) => isEmitted(metric, features))).map(
+    alarmResource,
+  ),
+  { Dashboard: dashboard(features) },
 ];
 
 /** What serverless.yml takes as `resources`. */
-export const RESOURCES = {
-  Resources: Object.fromEntries(parts.flatMap((part) => Object.entries(part))),
+export const stackResources = (features: Features): object => ({
+  Resources: Object.fromEntries(parts(features).flatMap((part) => Object.entries(part))),
   Outputs: {
     GatewayPolicyArn: { Value: ref("GatewayPolicy") },
     ReaderPolicyArn: { Value: ref("ReaderPolicy") },
     AdministratorPolicyArn: { Value: ref("AdministratorPolicy") },
     AlarmTopicArn: { Value: ref("AlarmTopic") },
-    TmsBinding: { Description: "The exchange and routing key of TMS's reports", Value: parameter("tmsBinding") },
+    ...(features.hasTms && {
+      TmsBinding: { Description: "The exchange and routing key of TMS's reports", Value: parameter("tms.binding") },
+    }),
   },
-};
+});
 
 /** What serverless.yml's functions and events take from the code. */
-export const SETTINGS = {
+export const stackSettings = ({ hasTms }: Features): object => ({
   functions: FUNCTIONS,
+  tms: hasTms ? variable("file(infra/tms.yml)") : {},
   streamFilters: Object.fromEntries(
     RECEIVERS.map((receiver) => [receiver, streamPatterns(receiver).map((NewImage) => ({ dynamodb: { NewImage } }))]),
   ),
   apiEvents: Object.values(ROUTES).map(({ method, path }) => ({
     httpApi: { method, path, authorizer: { type: "aws_iam" } },
   })),
-};
+});

@@ -1,9 +1,10 @@
-import * as z from "zod";
-import { type Block, blockSchema, withoutNote } from "../model/blocks/block.ts";
+import type * as z from "zod";
+import { type Block, withoutNote } from "../model/blocks/block.ts";
 import type { TokenStatus } from "../model/blocks/tms.ts";
 import type { License } from "../model/catalog/license.ts";
 import type { Warning } from "../model/commit/history.ts";
-import { type Scope, scopeSchema } from "../model/usage/scope.ts";
+import type { Scope } from "../model/usage/scope.ts";
+import type { ConfigUpdate, clientsUpdateSchema, LicenseClients } from "./gate-messages.ts";
 
 export const RECEIVERS = ["tms", "middleware"] as const;
 export type Receiver = (typeof RECEIVERS)[number];
@@ -12,35 +13,6 @@ export type Receiver = (typeof RECEIVERS)[number];
 export function tmsCanBeToldOf(token: string): boolean {
   return token !== "." && token !== "..";
 }
-
-// The rest of this file is the middleware's wire format. Only `config.update` and `nexuses` are known to match the real
-// middleware.
-
-/** Stages may share an exchange and license ids, so messages name their stage. Those of releases up to 0.3.0 do not. */
-export const stageSchema = z.string().optional().describe("The deployment that this comes from.");
-
-export const configUpdateSchema = z.object({
-  type: z.literal("config.update"),
-  section: z.literal("nexuses"),
-  stage: stageSchema,
-  scope: scopeSchema,
-  version: z.number(),
-  block: blockSchema.nullable(),
-});
-export type ConfigUpdate = z.output<typeof configUpdateSchema>;
-
-/** Lists each consumer's clients. A gateway needs it to tell which calls are bound by a block that lists no clients. */
-export const licenseClientsSchema = z.object({
-  license: z.string(),
-  version: z.number(),
-  consumers: z.array(z.object({ id: z.string(), clients: z.array(z.string()), masterTokens: z.array(z.string()) })),
-});
-export type LicenseClients = z.output<typeof licenseClientsSchema>;
-
-export const clientsUpdateSchema = licenseClientsSchema.extend({
-  type: z.literal("quota.clients"),
-  stage: stageSchema,
-});
 
 /** A message to the middleware. It is published with its `type` as the routing key. */
 export type MiddlewareMessage = ConfigUpdate | z.output<typeof clientsUpdateSchema> | QuotaWarning;

@@ -231,7 +231,12 @@ export const replayedSchema = z.object({
 
 const count = z.object({ count: z.number(), more: z.boolean() });
 const queueSchema = z.object({ name: z.string(), messages: z.number(), consumers: z.number() });
-export const queuesSchema = z.object({ at: z.string(), usage: queueSchema, tms: queueSchema });
+export type Queue = z.output<typeof queueSchema>;
+export const queuesSchema = z.object({
+  at: z.string(),
+  usage: queueSchema,
+  tms: queueSchema.optional().describe("Absent in a deployment without TMS."),
+});
 const deliverySchema = z.object({ paused: z.boolean(), undelivered: count, oldest: z.string().nullable() });
 
 export const statusSchema = z.object({

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { entryOf } from "../base/collections.ts";
 import type { Fields } from "../base/fields.ts";
-import type { LicenseClients } from "../contract/receivers.ts";
+import type { LicenseClients } from "../contract/gate-messages.ts";
 import { type Block, type Candidate, candidate } from "../model/blocks/block.ts";
 import { matchesGroup } from "../model/catalog/groups.ts";
 import { keyValue, type Per, perId } from "../model/catalog/key.ts";

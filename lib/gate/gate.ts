@@ -2,7 +2,12 @@ import * as z from "zod";
 import { entryOf, isRepeat } from "../base/collections.ts";
 import { type Fields, idText } from "../base/fields.ts";
 import { SECOND_MS } from "../base/time.ts";
-import { type ConfigUpdate, type LicenseClients, licenseClientsSchema, stageSchema } from "../contract/receivers.ts";
+import {
+  type ConfigUpdate,
+  type LicenseClients,
+  licenseClientsSchema,
+  stageSchema,
+} from "../contract/gate-messages.ts";
 import {
   type Block,
   type Candidate,

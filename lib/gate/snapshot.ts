@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { API_DEADLINE_MS, withDeadline } from "../base/deadline.ts";
-import { type LicenseClients, licenseClientsSchema, stageSchema } from "../contract/receivers.ts";
+import { type LicenseClients, licenseClientsSchema, stageSchema } from "../contract/gate-messages.ts";
 import { type VersionedBlock, versionedBlockSchema } from "../model/blocks/block.ts";
 
 export interface Snapshot {

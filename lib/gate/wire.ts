@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { describeFaults } from "../base/fields.ts";
 import { parseJson } from "../base/json.ts";
-import { clientsUpdateSchema, configUpdateSchema } from "../contract/receivers.ts";
+import { clientsUpdateSchema, configUpdateSchema } from "../contract/gate-messages.ts";
 import { type Block, blockSchema, versionedBlockSchema } from "../model/blocks/block.ts";
 import { type Scope, scopeSchema } from "../model/usage/scope.ts";
 

@@ -33,8 +33,11 @@ const sweepEventSchema = z.object({
   lookAheadMs: lookAheadSchema,
 });
 
-/** The sweep's tasks run concurrently, so that a receiver that hangs or a broker that is down delays no other task. */
-export function sweepHandler(platform: Platform, tms: Tms, broker: Broker): Handler<void> {
+/**
+ * The sweep's tasks run concurrently, so that a receiver that hangs or a broker that is down delays no other task.
+ * `tms` is undefined in a deployment without TMS.
+ */
+export function sweepHandler(platform: Platform, tms: Tms | undefined, broker: Broker): Handler<void> {
   const core = createCore(platform);
   const { USAGE_QUEUE, TMS_QUEUE } = readSettings(queueSettings, platform.environment);
   return lambda(core, sweepEventSchema, async ({ tasks, lookAheadMs }, context) => {
@@ -43,7 +46,7 @@ export function sweepHandler(platform: Platform, tms: Tms, broker: Broker): Hand
     const retrying = (task: () => Promise<void>): Promise<void> => retryTransientFaults(core, task, horizon, budget);
     const run: Record<SweepTask, () => Promise<void>> = {
       due: () => retrying(() => sweepDue(core, horizon, budget)),
-      tms: () => retrying(() => retryUnsent(core, tmsSender(core, tms), horizon, budget)),
+      tms: async () => tms && retrying(() => retryUnsent(core, tmsSender(core, tms), horizon, budget)),
       middleware: () => retrying(() => retryUnsent(core, middlewareSender(core, broker), horizon, budget)),
       // The metrics are flushed at once. Otherwise alarms would wait a minute for the run to end.
       watch: () => watch(core, broker, { usage: USAGE_QUEUE, tms: TMS_QUEUE }).finally(core.flush),

@@ -2,7 +2,14 @@ import { once } from "node:events";
 import { setTimeout } from "node:timers/promises";
 import { connect } from "amqplib";
 import DataLoader from "dataloader";
-import { BROKER_DEADLINE_MS, type Broker, rabbitBroker, withChannel } from "../receivers/broker.ts";
+import {
+  BROKER_DEADLINE_MS,
+  type Broker,
+  type Outgoing,
+  publishAll,
+  rabbitBroker,
+  withChannel,
+} from "../receivers/broker.ts";
 import { type Binding, bindQueues, declareExchanges, type Topology } from "../receivers/topology.ts";
 import type { QueueMapping } from "./triggers.ts";
 
@@ -32,21 +39,15 @@ const RECONNECT_MS = 500;
 
 export async function rabbitBus(url: string, topology: Topology): Promise<Bus> {
   await declareExchanges(url, topology);
-  await bindQueues(url, [topology.usage, topology.tms]);
+  await bindQueues(url, [topology.usage, topology.tms, topology.gates]);
   // Messages that are published within 5 ms share one connection, since opening one for each is slow.
-  const publisher = new DataLoader<[Binding, Buffer], undefined>(
-    (messages) =>
-      withChannel(url, async (channel) => {
-        for (const [{ exchange, routingKey }, content] of messages)
-          channel.publish(exchange, routingKey, content, { persistent: true });
-        await channel.waitForConfirms();
-        return messages.map(() => undefined);
-      }),
+  const publisher = new DataLoader<Outgoing, unknown>(
+    (messages) => withChannel(url, (channel) => publishAll(channel, [...messages])),
     { cache: false, batchScheduleFn: (send) => void setTimeout(5).then(send) },
   );
   return {
     broker: rabbitBroker(async () => url, topology.configExchange),
-    publish: (binding, content) => publisher.load([binding, content]),
+    publish: async (binding, content) => void (await publisher.load({ ...binding, content })),
     async feed(queue, mapping, signal) {
       while (!signal.aborted) {
         // A broker that is down is tried again, as Lambda would.

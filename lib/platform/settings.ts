@@ -35,7 +35,7 @@ export const brokerSettings = z.object({
 
 export const configExchangeSettings = z.object({ CONFIG_EXCHANGE: z.string().default("x.api-gateway.config.v1") });
 
-export const queueSettings = z.object({ USAGE_QUEUE: required, TMS_QUEUE: required });
+export const queueSettings = z.object({ USAGE_QUEUE: required, TMS_QUEUE: z.string().optional() });
 
 /** Only the local stack sets it. */
 export const webhookSettings = z.object({ WEBHOOKS_ON_LOOPBACK: z.stringbool().default(false) });

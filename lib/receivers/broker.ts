@@ -1,4 +1,4 @@
-import { type ConfirmChannel, connect } from "amqplib";
+import { type ConfirmChannel, connect, type Message } from "amqplib";
 import { withDeadline } from "../base/deadline.ts";
 import { messageOf } from "../base/refusal.ts";
 import type { MiddlewareMessage } from "../contract/receivers.ts";
@@ -56,7 +56,12 @@ export function rabbitBroker(url: (fresh: boolean) => Promise<string>, exchange:
   return {
     async publish(messages) {
       try {
-        return await loggedIn((channel) => publishAll(channel, exchange, messages));
+        return await loggedIn((channel) =>
+          publishAll(
+            channel,
+            messages.map((each) => toMiddleware(exchange, each)),
+          ),
+        );
       } catch (error) {
         return messages.map(() => messageOf(error));
       }
@@ -68,25 +73,35 @@ export function rabbitBroker(url: (fresh: boolean) => Promise<string>, exchange:
   };
 }
 
-async function publishAll(
-  channel: ConfirmChannel,
-  exchange: string,
-  messages: MiddlewareMessage[],
-): Promise<(string | undefined)[]> {
+function toMiddleware(exchange: string, message: MiddlewareMessage): Outgoing {
+  const content = Buffer.from(JSON.stringify(message));
+  // A block that no queue receives counts as undelivered. Nobody has to listen to the other messages.
+  return { exchange, routingKey: message.type, content, mandatory: message.type === "config.update" };
+}
+
+export interface Outgoing {
+  exchange: string;
+  routingKey: string;
+  content: Buffer;
+  /** The message counts as undelivered unless a queue receives it. */
+  mandatory?: boolean;
+}
+
+/**
+ * Publishes persistent messages, and waits until the broker has confirmed them. Returns, for each, why it was not
+ * delivered, or undefined if it was. Only one call may be under way on a channel.
+ */
+export async function publishAll(channel: ConfirmChannel, messages: Outgoing[]): Promise<(string | undefined)[]> {
   // The broker returns an unroutable message before it confirms it.
   const returned = new Set<unknown>();
-  channel.on("return", ({ properties }) => returned.add(properties.correlationId));
-  for (const [index, message] of messages.entries()) {
-    channel.publish(exchange, message.type, Buffer.from(JSON.stringify(message)), {
-      persistent: true,
-      // A block that no queue receives counts as undelivered. Nobody has to listen to the other messages.
-      mandatory: message.type === "config.update",
-      contentType: "application/json",
-      correlationId: String(index),
-    });
+  const onReturn = ({ properties }: Message): unknown => returned.add(properties.correlationId);
+  channel.on("return", onReturn);
+  for (const [index, { exchange, routingKey, content, mandatory }] of messages.entries()) {
+    const options = { persistent: true, mandatory, contentType: "application/json", correlationId: String(index) };
+    channel.publish(exchange, routingKey, content, options);
   }
-  await channel.waitForConfirms();
-  return messages.map(({ type }, index) =>
-    returned.has(String(index)) ? `no queue is bound to ${exchange} for ${type}` : undefined,
+  await channel.waitForConfirms().finally(() => channel.off("return", onReturn));
+  return messages.map(({ exchange, routingKey }, index) =>
+    returned.has(String(index)) ? `no queue is bound to ${exchange} for ${routingKey}` : undefined,
   );
 }

@@ -16,13 +16,22 @@ export interface Binding {
   exchange: string;
   routingKey: string;
   queue: string;
+  /** The exchange is ours to declare. Any other must exist already. */
+  isOurExchange?: true;
 }
 
 export interface Topology {
   stage: string;
   usage: Binding;
   tms: Binding;
+  /** Brings the events of in-line gates to the usage queue. */
+  gates: Binding;
   configExchange: string;
+}
+
+/** Where in-line gates publish. It is not Proxy's exchange, whose other consumers expect Proxy's messages. */
+export function gatesDestination(stage: string): Pick<Binding, "exchange" | "routingKey"> {
+  return { exchange: `x.quota.${stage}.usage`, routingKey: "usage" };
 }
 
 export function readTopology(environment: Environment): Topology {
@@ -36,6 +45,7 @@ export function readTopology(environment: Environment): Topology {
     stage: settings.STAGE,
     usage: binding("USAGE"),
     tms: binding("TMS"),
+    gates: { ...gatesDestination(settings.STAGE), queue: binding("USAGE").queue, isOurExchange: true },
     configExchange: settings.CONFIG_EXCHANGE,
   };
 }
@@ -46,11 +56,13 @@ export function readTopology(environment: Environment): Topology {
  */
 const QUEUE_ARGUMENTS = { "x-queue-type": "quorum", "x-delivery-limit": 2 ** 31 - 1 };
 
-/** Declares and binds our queues. The exchanges belong to others, and must exist. */
+/** Declares our queues and our exchange, and binds them. If another's exchange is missing, nothing is declared. */
 export function bindQueues(url: string, bindings: Binding[], environment: Environment = {}): Promise<void> {
   return withChannel(url, async (channel) => {
     if (isAmazonMq(url, environment)) requireQuorumQueues(channel.connection.serverProperties.version);
-    for (const { exchange } of bindings) await channel.checkExchange(exchange);
+    const ours = bindings.filter(({ isOurExchange }) => isOurExchange).map(({ exchange }) => exchange);
+    for (const { exchange } of bindings) if (!ours.includes(exchange)) await channel.checkExchange(exchange);
+    for (const exchange of ours) await channel.assertExchange(exchange, "fanout", { durable: true });
     for (const { queue, exchange, routingKey } of bindings) {
       await channel.assertQueue(queue, { durable: true, arguments: QUEUE_ARGUMENTS });
       await channel.bindQueue(queue, exchange, routingKey);
@@ -62,8 +74,10 @@ export function bindQueues(url: string, bindings: Binding[], environment: Enviro
 export function unbindQueues(url: string, bindings: Binding[]): Promise<void> {
   return withChannel(url, async (channel) => {
     // RabbitMQ reports success for unbinding what does not exist, so the names are checked first.
-    for (const { queue, exchange } of bindings)
-      await channel.checkQueue(queue).then(() => channel.checkExchange(exchange));
+    for (const { queue, exchange, isOurExchange } of bindings) {
+      await channel.checkQueue(queue);
+      if (!isOurExchange) await channel.checkExchange(exchange);
+    }
     for (const { queue, exchange, routingKey } of bindings) await channel.unbindQueue(queue, exchange, routingKey);
   });
 }

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { ALARMS } from "../../infra/alarms.ts";
 import { FUNCTIONS } from "../../infra/functions.ts";
-import { PLACEHOLDERS, parametersSchema } from "../../infra/parameters.ts";
+import { PLACEHOLDERS, readParameters, TMS_PLACEHOLDERS } from "../../infra/parameters.ts";
 import { BOUNDS } from "../../lib/base/bounds.ts";
 import { createProgram } from "../../lib/cli/program.ts";
 import { ROUTES } from "../../lib/contract/routes.ts";
@@ -79,7 +79,8 @@ function alarmRows() {
 function parameterRows() {
   const { usage, tms, configExchange } = readTopology({ STAGE: "{stage}" });
   const defaults = {
-    ...parametersSchema.parse(PLACEHOLDERS),
+    ...readParameters({ ...PLACEHOLDERS, ...TMS_PLACEHOLDERS, TMS_URL: "https://tms.invalid" }),
+    TMS_URL: undefined,
     USAGE_EXCHANGE: usage.exchange,
     USAGE_ROUTING_KEY: usage.routingKey,
     USAGE_QUEUE: usage.queue,
@@ -88,9 +89,10 @@ function parameterRows() {
   };
   for (const [, name, text] of readFileSync("serverless.yml", "utf8").matchAll(/\$\{env:(\w+), (?:'(.*?)')?/g))
     defaults[name] ??= text;
-  const optional = Object.entries(defaults).filter(([name]) => !(name in PLACEHOLDERS));
+  const optional = Object.entries(defaults).filter(([name]) => !(name in PLACEHOLDERS || name in TMS_PLACEHOLDERS));
   return [
     ...Object.keys(PLACEHOLDERS).map((name) => [code(name), "Required"]),
+    ...Object.keys(TMS_PLACEHOLDERS).map((name) => [code(name), "With `TMS_URL`"]),
     ...optional.map(([name, value]) => [code(name), value === undefined ? "None" : code(value)]),
   ];
 }

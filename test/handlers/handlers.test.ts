@@ -10,7 +10,7 @@ import {
 } from "@aws-sdk/lib-dynamodb";
 import { mockClient } from "aws-sdk-client-mock";
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
-import { PLACEHOLDERS } from "../../infra/parameters.ts";
+import { PLACEHOLDERS, TMS_PLACEHOLDERS } from "../../infra/parameters.ts";
 import { httpEvent, lambdaContext, rabbitMqEvent } from "../../lib/local/invoke.ts";
 import { formatOf } from "../../lib/store/dynamo/formats.ts";
 import { keys } from "../../lib/store/dynamo/keys.ts";
@@ -22,6 +22,7 @@ const dynamo = mockClient(DynamoDBDocumentClient);
 const secrets = mockClient(SecretsManagerClient);
 const SETTINGS = {
   ...PLACEHOLDERS,
+  ...TMS_PLACEHOLDERS,
   BROKER_URL: "amqp://127.0.0.1:9",
   TMS_URL: "http://127.0.0.1:9/api/",
   LEDGER_TABLE: "ledger",
@@ -232,6 +233,14 @@ test("sweep does its other tasks, and emits their metrics, when the broker is do
   await expect((await load("sweep"))({ source: "aws.events", lookAheadMs: 0 })).rejects.toThrow("ECONNREFUSED");
   expect(metrics()).toMatchObject({ SweepRuns: 1, ParkedRows: 0, TmsOldestUndeliveredSeconds: 0 });
   expect(metrics()._aws.CloudWatchMetrics[0].Dimensions).toEqual([["service"]]);
+});
+
+test("without TMS_URL, the sweep starts and asks nothing about TMS", async () => {
+  const sweep = await load("sweep", { TMS_URL: "", TMS_SECRET_ARN: "", TMS_QUEUE: "" });
+  await sweep({ tasks: ["tms"], lookAheadMs: 0 });
+  expect(dynamo.calls()).toEqual([]);
+  await expect(sweep({ tasks: ["watch"] })).rejects.toThrow("ECONNREFUSED");
+  expect(Object.keys(metrics()).filter((name) => name.startsWith("Tms"))).toEqual([]);
 });
 
 test("tms-callback records a report and parks a row that is none", async () => {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { FUNCTION_NAMES } from "../../infra/functions.ts";
-import { RESOURCES } from "../../infra/stack.ts";
+import { stackResources } from "../../infra/stack.ts";
 import { DAY_MS, iso } from "../../lib/base/time.ts";
 import { keys } from "../../lib/store/dynamo/keys.ts";
 import { range } from "../support/random.ts";
@@ -42,7 +42,9 @@ const QUEUES = ["usage", "tms"];
 
 /** DynamoDB Local never throttles, so this is what AWS would say of each table and index in the template. */
 function throttleTables(aws) {
-  const tables = Object.entries(RESOURCES.Resources).filter(([, { Type }]) => Type === "AWS::DynamoDB::Table");
+  const tables = Object.entries(stackResources({ hasTms: true }).Resources).filter(
+    ([, { Type }]) => Type === "AWS::DynamoDB::Table",
+  );
   for (const [Ref, { Properties }] of tables) {
     const indexes = (Properties.GlobalSecondaryIndexes ?? []).map(({ IndexName }) => ({
       GlobalSecondaryIndexName: IndexName,

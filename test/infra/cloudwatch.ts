@@ -1,4 +1,4 @@
-import { RESOURCES } from "../../infra/stack.ts";
+import { stackResources } from "../../infra/stack.ts";
 
 // CloudWatch's part, played on the template itself, so that a slip in any property shows.
 
@@ -6,7 +6,7 @@ export const MINUTE = 60_000;
 /** A datapoint cannot be queried at once. */
 const INGESTION_MS = 30_000;
 
-export const TEMPLATE_ALARMS = Object.values(RESOURCES.Resources)
+export const TEMPLATE_ALARMS = Object.values(stackResources({ hasTms: true }).Resources)
   .filter(({ Type }) => Type === "AWS::CloudWatch::Alarm")
   .map(({ Properties }) => ({ ...Properties, name: Properties.AlarmName.replace(/^.*\}-/, "") }));
 

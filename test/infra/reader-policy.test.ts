@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { RESOURCES } from "../../infra/stack.ts";
+import { stackResources } from "../../infra/stack.ts";
 import { targetOf } from "../../lib/contract/client.ts";
 import { ROUTES } from "../../lib/contract/routes.ts";
 
-const { Statement } = RESOURCES.Resources.ReaderPolicy.Properties.PolicyDocument;
+const { Statement } = stackResources({ hasTms: true }).Resources.ReaderPolicy.Properties.PolicyDocument;
 
 /** As IAM reads a resource: `*` is any text, slashes included. */
 const patterns = Statement.flatMap(({ Resource }) => Resource).map((arn) => {
@@ -32,5 +32,5 @@ test.each(["acme", "usage", "a/b", "..", "../parked/1"])(
 
 test("the policy only allows, so that it takes nothing from an administrator, and is an output", () => {
   expect(Statement).toMatchObject([{ Effect: "Allow", Action: ["execute-api:Invoke"] }]);
-  expect(RESOURCES.Outputs.ReaderPolicyArn).toEqual({ Value: { Ref: "ReaderPolicy" } });
+  expect(stackResources({ hasTms: true }).Outputs.ReaderPolicyArn).toEqual({ Value: { Ref: "ReaderPolicy" } });
 });

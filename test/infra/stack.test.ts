@@ -6,9 +6,8 @@ import { variable } from "../../infra/cloudformation.ts";
 import { GRAPHS } from "../../infra/dashboard.ts";
 import { FUNCTION_NAMES } from "../../infra/functions.ts";
 import { metricsIn } from "../../infra/metrics.ts";
-import { PLACEHOLDERS, parametersSchema } from "../../infra/parameters.ts";
-import { RESOURCES, SETTINGS } from "../../infra/stack.ts";
-import { readSettings } from "../../lib/platform/settings.ts";
+import { PLACEHOLDERS, readParameters, TMS_PLACEHOLDERS } from "../../infra/parameters.ts";
+import { stackResources, stackSettings } from "../../infra/stack.ts";
 import { METRIC_NAMESPACE } from "../../lib/platform/telemetry.ts";
 import { keys } from "../../lib/store/dynamo/keys.ts";
 import { acme, event, messages, NOW, perToken } from "../support/samples.ts";
@@ -16,8 +15,14 @@ import { stackWith } from "../support/stack.ts";
 import { addWebhook, answering } from "../support/webhooks.ts";
 import { intercept } from "../support/wire.ts";
 
-const service = readFileSync("serverless.yml", "utf8");
-const { functions, provider } = parse(service, { logLevel: "silent" });
+const [service, tmsParts] = ["serverless.yml", "infra/tms.yml"].map((file) => readFileSync(file, "utf8"));
+const functions = Object.assign(
+  {},
+  ...[service, tmsParts].map((text) => parse(text, { logLevel: "silent" }).functions),
+);
+const [RESOURCES, SETTINGS] = [stackResources({ hasTms: true }), stackSettings({ hasTms: true })];
+const WITH_TMS = { ...PLACEHOLDERS, ...TMS_PLACEHOLDERS, TMS_URL: "https://tms.invalid" };
+const { provider } = parse(service, { logLevel: "silent" });
 
 /** From AWS's documentation: each metric with the sets of dimensions that it is published under. */
 const AWS_METRICS = {
@@ -120,7 +125,7 @@ test("each role allows the calls that its function makes", async () => {
 
 test("only the functions that need a secret can read it, and delivery cannot read a parked row", () => {
   const readers = (secret) => FUNCTION_NAMES.filter((name) => JSON.stringify(statementsOf(name)).includes(secret));
-  expect(readers("tmsSecretArn")).toEqual(["deliverTms", "sweep"]);
+  expect(readers("tms.secretArn")).toEqual(["deliverTms", "sweep"]);
   expect(readers("brokerSecretArn")).toEqual(["ingest", "tmsCallback", "deliverMiddleware", "sweep"]);
   const ofDelivery = ["deliverTms", "deliverMiddleware"].flatMap(statementsOf);
   for (const { table, pk } of [keys.parked("id"), { table: "ledger", pk: "parked" }]) {
@@ -173,22 +178,26 @@ test("every route needs IAM, and the gateway's policy allows only checks, reserv
   );
 });
 
-test.each(Object.keys(PLACEHOLDERS))(
+test("a stack without TMS has no role, alarm, graph or output that names it", () => {
+  expect(readParameters(PLACEHOLDERS).STAGE).toBe("placeholder");
+  const without = stackResources({ hasTms: false });
+  expect(JSON.stringify(without)).not.toMatch(/tms|revocation/i);
+  const removed = Object.keys(RESOURCES.Resources).filter((id) => !(id in without.Resources));
+  expect(removed.filter((id) => !id.includes("Tms"))).toEqual(["RevocationCrossedAlarm"]);
+});
+
+test.each(Object.keys(WITH_TMS))(
   "a deploy without %s stops with its name, from npm or from the framework alone",
   (name) => {
-    expect(() => readSettings(parametersSchema, { ...PLACEHOLDERS, [name]: "" })).toThrow(
-      `Bad settings. ${name}: is required`,
-    );
-    expect(service).toContain(`\${env:${name}}`);
+    expect(() => readParameters({ ...WITH_TMS, [name]: "" })).toThrow(`Bad settings. ${name}: is required`);
+    expect(service + tmsParts).toContain(`\${env:${name}}`);
   },
 );
 
 test.each(["0", "-1", "1.5", "many"])(
   "a deploy with an API_CONCURRENCY of %s stops with its name",
   (API_CONCURRENCY) => {
-    expect(() => readSettings(parametersSchema, { ...PLACEHOLDERS, API_CONCURRENCY })).toThrow(
-      "API_CONCURRENCY: must be",
-    );
+    expect(() => readParameters({ ...PLACEHOLDERS, API_CONCURRENCY })).toThrow("API_CONCURRENCY: must be");
   },
 );
 

@@ -4,7 +4,7 @@ import { Logger } from "@aws-lambda-powertools/logger";
 import { ListTablesCommand } from "@aws-sdk/client-dynamodb";
 import { DynamoDBStreamsClient, ListStreamsCommand } from "@aws-sdk/client-dynamodb-streams";
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
-import { PLACEHOLDERS } from "../../infra/parameters.ts";
+import { TMS_PLACEHOLDERS } from "../../infra/parameters.ts";
 import { systemClock } from "../../lib/base/clock.ts";
 import { listen } from "../../lib/base/network.ts";
 import { connect } from "../../lib/cli/connect.ts";
@@ -79,7 +79,7 @@ describe("a reply that stalls after its headers", { timeout: 30_000 }, () => {
     const url = await stallingServer();
     vi.stubEnv("AWS_ENDPOINT_URL_SECRETS_MANAGER", url);
     vi.stubEnv("TMS_URL", url);
-    vi.stubEnv("TMS_SECRET_ARN", PLACEHOLDERS.TMS_SECRET_ARN);
+    vi.stubEnv("TMS_SECRET_ARN", TMS_PLACEHOLDERS.TMS_SECRET_ARN);
     await expect(awsTms().open()).rejects.toThrow(/secret:tms-AAAAAA.*GetSecretValue.*no whole answer within 8 s/);
   });
 

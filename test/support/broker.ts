@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { connect } from "amqplib";
-import { withChannel } from "../../lib/receivers/broker.ts";
+import { publishAll, withChannel } from "../../lib/receivers/broker.ts";
 import { declareExchanges, readTopology } from "../../lib/receivers/topology.ts";
 
 export const LOCAL_BROKER = process.env.AMQP_URL || "amqp://guest:guest@127.0.0.1:5672";
@@ -20,12 +20,13 @@ export async function ownTopology(AMQP_URL: string) {
   const middlewareQueue = `q.${STAGE}.middleware`;
   const onChannel = (work) => withChannel(AMQP_URL, work);
   const listeners = [];
-  const send = ({ exchange, routingKey }, rows) =>
-    onChannel(async (channel) => {
-      for (const row of rows)
-        channel.publish(exchange, routingKey, Buffer.from(JSON.stringify(row)), { persistent: true });
-      await channel.waitForConfirms();
-    });
+  const send = (binding, rows) =>
+    onChannel((channel) =>
+      publishAll(
+        channel,
+        rows.map((row) => ({ ...binding, content: Buffer.from(JSON.stringify(row)) })),
+      ),
+    );
   return {
     env,
     topology,
@@ -51,7 +52,7 @@ export async function ownTopology(AMQP_URL: string) {
       await onChannel(async (channel) => {
         for (const queue of [topology.usage.queue, topology.tms.queue, middlewareQueue])
           await channel.deleteQueue(queue);
-        for (const exchange of [env.USAGE_EXCHANGE, env.TMS_EXCHANGE, env.CONFIG_EXCHANGE])
+        for (const exchange of [env.USAGE_EXCHANGE, env.TMS_EXCHANGE, env.CONFIG_EXCHANGE, topology.gates.exchange])
           await channel.deleteExchange(exchange);
       });
     },

@@ -1,9 +1,9 @@
 import { connect } from "amqplib";
 import { withDeadline } from "../../base/deadline.ts";
 import { parseJson } from "../../base/json.ts";
-import { type ConfigUpdate, configUpdateSchema } from "../../contract/receivers.ts";
+import { type ConfigUpdate, configUpdateSchema } from "../../contract/gate-messages.ts";
 import { pluralize } from "../../present/words.ts";
-import { BROKER_DEADLINE_MS, withChannel } from "../../receivers/broker.ts";
+import { BROKER_DEADLINE_MS, publishAll, withChannel } from "../../receivers/broker.ts";
 import type { Binding } from "../../receivers/topology.ts";
 
 export type Destination = Pick<Binding, "exchange" | "routingKey">;
@@ -11,12 +11,9 @@ export type Destination = Pick<Binding, "exchange" | "routingKey">;
 /** Addresses one queue through AMQP's default exchange, so that no other consumer gets the canary's messages. */
 export const onlyTo = (queue: string): Destination => ({ exchange: "", routingKey: queue });
 
-export function publish(url: string, { exchange, routingKey }: Destination, rows: object[]): Promise<void> {
-  return withChannel(url, async (channel) => {
-    const options = { persistent: true, contentType: "application/json" };
-    for (const row of rows) channel.publish(exchange, routingKey, Buffer.from(JSON.stringify(row)), options);
-    await channel.waitForConfirms();
-  });
+export async function publish(url: string, destination: Destination, rows: object[]): Promise<void> {
+  const messages = rows.map((row) => ({ ...destination, content: Buffer.from(JSON.stringify(row)) }));
+  await withChannel(url, (channel) => publishAll(channel, messages));
 }
 
 export async function describeQueue(url: string, queue: string): Promise<string> {

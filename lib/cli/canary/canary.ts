@@ -110,6 +110,7 @@ export async function* runCanary(options: CanaryOptions): AsyncGenerator<StepRes
   const tmsStep = (status: TokenStatus, timedFrom: () => number): Step => ({
     name: `TMS is sent ${status}`,
     needs: "tms",
+    isOfTms: true,
     async run() {
       const state = await wait({
         poll: readToken,
@@ -144,7 +145,7 @@ export async function* runCanary(options: CanaryOptions): AsyncGenerator<StepRes
           otherwise: (last) => `the sweep has not seen the queues${last ? ` since ${formatTime(last.at)}` : ""}`,
         });
         // The names come from the stack and not from local settings, which could point at another stage's queues.
-        if (seen) queues = { usage: seen.usage.name, tms: seen.tms.name };
+        if (seen) queues = { usage: seen.usage.name, tms: seen.tms?.name ?? "" };
       },
       likelyCause: "Its schedule is disabled, or it cannot reach the broker or the tables: see the log of sweep.",
     },
@@ -152,7 +153,7 @@ export async function* runCanary(options: CanaryOptions): AsyncGenerator<StepRes
       name: "This machine sees the queues",
       run: () =>
         withChannel(amqpUrl, async (channel) => {
-          for (const queue of Object.values(queues)) await channel.checkQueue(queue);
+          for (const queue of Object.values(queues).filter(Boolean)) await channel.checkQueue(queue);
         }),
       likelyCause: "AMQP_URL names another broker or vhost than the stack's, or its user lacks a permission.",
     },
@@ -198,6 +199,7 @@ export async function* runCanary(options: CanaryOptions): AsyncGenerator<StepRes
     },
     {
       name: "A TMS report is recorded",
+      isOfTms: true,
       async run() {
         await publish(amqpUrl, onlyTo(queues.tms), [{ uuid: token, status: "ACTIVE", reason: "Quota" }]);
         await wait({
@@ -262,6 +264,7 @@ export async function* runCanary(options: CanaryOptions): AsyncGenerator<StepRes
 
   try {
     for (const step of steps) {
+      if (step.isOfTms && !queues.tms) continue;
       const result = await runStep(step, clock, paused);
       yield result;
       if (result.outcome === "failed") break;

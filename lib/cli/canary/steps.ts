@@ -11,6 +11,8 @@ export interface Step {
   likelyCause: string;
   /** The step is skipped while delivery to this receiver is paused. */
   needs?: Receiver;
+  /** The step is left out in a deployment without TMS. */
+  isOfTms?: true;
   /** The time to measure the step from, if an earlier step caused what it waits for. */
   timedFrom?: () => number;
 }

@@ -16,16 +16,20 @@ async function onBroker(
 ): Promise<void> {
   const AMQP_URL = readAmqpUrl();
   const environment = { ...process.env, STAGE: options.stage ?? process.env.STAGE };
-  // The defaults of these three settings are made up for local runs, and would bind wrong queues on a real broker.
-  const required = z.string("is required for a broker that is not on loopback");
-  if (!isLoopback(AMQP_URL))
-    readSettings(z.object({ STAGE: required, TMS_EXCHANGE: required, TMS_ROUTING_KEY: required }), environment);
-  const { usage, tms } = readTopology(environment);
-  await change(AMQP_URL, [usage, tms]).catch((cause) => {
+  // The defaults of these settings are made up for local runs, and would bind wrong queues on a real broker.
+  const isLocal = isLoopback(AMQP_URL) && !process.env.BROKER_ARN;
+  const hasTms = isLocal || ["TMS_URL", "TMS_EXCHANGE", "TMS_ROUTING_KEY"].some((name) => process.env[name]);
+  const required = z.string("is required for a broker that is not on loopback, or has a BROKER_ARN");
+  const ofTms = hasTms ? { TMS_EXCHANGE: required, TMS_ROUTING_KEY: required } : {};
+  if (!isLocal) readSettings(z.object({ STAGE: required, ...ofTms }), environment);
+  const { usage, tms, gates } = readTopology(environment);
+  const bindings = hasTms ? [usage, tms, gates] : [usage, gates];
+  await change(AMQP_URL, bindings).catch((cause) => {
     throw new Error(`The broker at ${new URL(AMQP_URL).host} failed: ${messageOf(cause)}`, { cause });
   });
-  show(options, { items: [usage, tms] }, ({ items }) => {
+  show(options, { items: bindings }, ({ items }) => {
     for (const { queue, exchange, routingKey } of items) print(`${queue} ${verb} ${exchange} (${routingKey}).`);
+    if (!hasTms) print("TMS_URL is not set, so TMS's queue was left out.");
   });
 }
 

@@ -17,21 +17,21 @@ export async function status(options: GlobalOptions): Promise<void> {
   show(options, await connect(options).call("status"), (status) => {
     const { queues, parked, delivery, webhooks, webhooksStalledSince, overdueSince, endingSoon } = status;
     const backlog = queues
-      ? [queues.usage, queues.tms].map((queue) => [
-          queue.name,
-          String(queue.messages),
-          String(queue.consumers),
-          formatTime(queues.at),
-        ])
+      ? [queues.usage, queues.tms ?? []]
+          .flat()
+          .map((queue) => [queue.name, String(queue.messages), String(queue.consumers), formatTime(queues.at)])
       : [];
     printTable(["Queue", "Backlog>", "Consumers>", "Seen"], backlog, "The sweep has not seen the queues yet.");
     print();
-    const receivers = Object.entries(delivery).map(([name, { paused, undelivered, oldest }]) => [
-      name,
-      paused ? "paused" : "on",
-      atLeast(undelivered),
-      formatTime(oldest),
-    ]);
+    const hasTms = !queues || queues.tms !== undefined;
+    const receivers = Object.entries(delivery)
+      .filter(([name]) => hasTms || name !== "tms")
+      .map(([name, { paused, undelivered, oldest }]) => [
+        name,
+        paused ? "paused" : "on",
+        atLeast(undelivered),
+        formatTime(oldest),
+      ]);
     printTable(["Receiver", "Delivery", "Undelivered>", "Oldest"], receivers);
     print();
     if (webhooks.length > 0) {

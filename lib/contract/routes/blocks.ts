@@ -1,5 +1,5 @@
 import { idSchema } from "../../base/fields.ts";
-import { licenseClientsSchema, stageSchema } from "../receivers.ts";
+import { licenseClientsSchema, stageSchema } from "../gate-messages.ts";
 import {
   amendedSchema,
   amendmentSchema,

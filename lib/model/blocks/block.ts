@@ -186,18 +186,3 @@ export function lastingBlock(record: BlockRecord | undefined): Block | undefined
 export function isBlockedAtTms(record: BlockRecord | undefined): boolean {
   return concernsTms(record?.block) && !record?.sparedAtTms;
 }
-
-const EVERY_KIND = -1;
-
-/** A scope's bit in `blockedKinds`. */
-export function kindOfScope(scope: Scope): number {
-  return 1 << narrowness(scope);
-}
-
-/** Importing `Head` here would put the whole model, and Node's types, into the types of the published `Gate`. */
-type BlocksInHead = { blocks: number | null; blockKinds?: number | undefined };
-
-/** The kinds of scope that may have a block. A check need not read the records of the others. */
-export function blockedKinds({ blocks, blockKinds = EVERY_KIND }: BlocksInHead): number {
-  return blocks === 0 ? 0 : blockKinds;
-}

@@ -13,16 +13,16 @@ import { narrowness, type Scope, scopeKey } from "../usage/scope.ts";
 import {
   type Block,
   type BlockRecord,
-  blockedKinds,
   compareForce,
   compareReason,
   concernsTms,
   endOf,
   isRateLimit,
-  kindOfScope,
   type Manual,
   withMessage,
 } from "./block.ts";
+
+import { blockedKinds, kindOfScope } from "./kinds.ts";
 import { isLive, type LimitState, limitStatesOf } from "./limits.ts";
 
 type Cause = Pick<Block, "action" | "reason" | "until" | "meter" | "interval" | "limit" | "used"> & Partial<Manual>;

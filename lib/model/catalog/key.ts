@@ -5,7 +5,6 @@ import { digest } from "../../base/digest.ts";
 import { type Fields, fieldOf, fitsBytes, numberSchema, textSchema, valueText, wordSchema } from "../../base/fields.ts";
 import { NO_TOKEN } from "../usage/event.ts";
 import type { Scope } from "../usage/scope.ts";
-import type { License } from "./license.ts";
 
 /** A limit's `per`: the event's field that it keeps separate totals by, and how a value becomes a key. */
 export interface Per {
@@ -108,9 +107,9 @@ export function makesKey(lineages: KeyLineage[] | undefined, per: Per, key: NonN
   return perId(perOfValue(lineages, per, key.value)) === perId(key);
 }
 
-/** The key lineages after an edit that turns `before` into `after`. */
-export function followKeys(lineages: KeyLineage[], before: License | undefined, after: License): KeyLineage[] {
-  const addresses = (license?: License): Per[] => license?.pers.filter((per) => per.as === "address") ?? [];
+/** The key lineages after an edit that turns a license's `pers` from `before` into `after`. */
+export function followKeys(lineages: KeyLineage[], before: Per[], after: Per[]): KeyLineage[] {
+  const addresses = (pers: Per[]): Per[] => pers.filter((per) => per.as === "address");
   const mask = (per: Per, family: Family): number =>
     family === "ipv4" ? (per.ipv4PrefixBits ?? 32) : (per.ipv6PrefixBits ?? 128);
   return addresses(after).flatMap((per) =>

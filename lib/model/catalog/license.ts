@@ -8,6 +8,7 @@ import { digest } from "../../base/digest.ts";
 import type { Fields } from "../../base/fields.ts";
 import { iso, parseDate } from "../../base/time.ts";
 import type { Block } from "../blocks/block.ts";
+import type { Call } from "../usage/event.ts";
 import { type Scope, scopesOf } from "../usage/scope.ts";
 import { groupsOf } from "./groups.ts";
 import { type Per, perId } from "./key.ts";
@@ -206,9 +207,6 @@ export interface Placement {
   groups: string[];
   scopes: Scope[];
 }
-
-/** Importing this from `event.ts` would put Node's `Buffer` into the types of the published `Gate`. */
-type Call = { client: string; tokenId?: string | undefined; nexus?: string | undefined };
 
 /** The scopes that a call of one of the license's clients counts in. A master token gets no scope of its own. */
 export function place(license: License, { client, tokenId, nexus }: Call): Placement {

@@ -35,7 +35,7 @@ export interface Succession {
  */
 export function adoptCatalog(draft: Draft, previous: License | undefined): string[] {
   const { head, license } = draft;
-  const keys = followKeys(head.keyLineages ?? [], previous, license);
+  const keys = followKeys(head.keyLineages ?? [], previous?.pers ?? [], license.pers);
   head.keyLineages = keys.length > 0 ? keys : undefined;
   const ofMeters = previous ? followMeters(draft, previous) : [];
   const ofQuotas = followQuotas(draft, previous ?? { ...license, quotas: [] });

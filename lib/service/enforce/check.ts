@@ -6,15 +6,14 @@ import { iso } from "../../base/time.ts";
 import type { Explanation, TokenState } from "../../contract/views.ts";
 import {
   type Block,
-  blockedKinds,
   candidate,
   enforced,
-  kindOfScope,
   outrankedManual,
   type Verdict,
   verdict,
   withoutNote,
 } from "../../model/blocks/block.ts";
+import { blockedKinds, kindOfScope } from "../../model/blocks/kinds.ts";
 import { isRetryingNotFound, type TokenRecord } from "../../model/blocks/tms.ts";
 import { keyedScope } from "../../model/catalog/key.ts";
 import { type License, place, withClients } from "../../model/catalog/license.ts";

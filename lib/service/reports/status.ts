@@ -1,7 +1,7 @@
 import { firstItems } from "../../base/collections.ts";
 import { DAY_MS, iso, SECOND_MS } from "../../base/time.ts";
 import type { Receiver } from "../../contract/receivers.ts";
-import type { Status } from "../../contract/views.ts";
+import type { Queue, Status } from "../../contract/views.ts";
 import type { Broker } from "../../receivers/broker.ts";
 import { dueEntries, firstDue } from "../../store/delivery/due.ts";
 import { isPaused, unsentChanges } from "../../store/delivery/outbox.ts";
@@ -52,7 +52,11 @@ export async function readStatus(core: Core): Promise<Status> {
  * Emits the metrics that alarms watch. They include the queues' depths, since Amazon MQ has no metrics for single
  * queues.
  */
-export async function watch(core: Core, broker: Broker, names: { usage: string; tms: string }): Promise<void> {
+export async function watch(
+  core: Core,
+  broker: Broker,
+  names: { usage: string; tms: string | undefined },
+): Promise<void> {
   const { metric, clock, db } = core;
   const { parked, delivery, webhooks, webhooksStalledSince, endingSoon } = await readStatus(core);
   const ageSeconds = (since: string | null): number =>
@@ -62,15 +66,17 @@ export async function watch(core: Core, broker: Broker, names: { usage: string; 
   metric("QuotasEndingSoon", endingSoon.length);
   const isNew = ({ at }: { at: string }): boolean => Date.parse(at) > clock.now() + RENEWAL_NOTICE_MS - NEWLY_ENDING_MS;
   metric("QuotasNewlyEnding", endingSoon.filter(isNew).length);
-  metric("TmsOldestUndeliveredSeconds", ageSeconds(delivery.tms.oldest));
+  if (names.tms) metric("TmsOldestUndeliveredSeconds", ageSeconds(delivery.tms.oldest));
   metric("MiddlewareOldestUndeliveredSeconds", ageSeconds(delivery.middleware.oldest));
   const webhookAges = [webhooksStalledSince, ...webhooks.map(({ oldest }) => oldest)].map(ageSeconds);
   metric("WebhookOldestUndeliveredSeconds", Math.max(...webhookAges));
-  const [usage, tms] = await Promise.all([broker.inspect(names.usage), broker.inspect(names.tms)]);
+  const inspect = async (name: string): Promise<Queue> => ({ name, ...(await broker.inspect(name)) });
+  const [usage, tms] = await Promise.all([inspect(names.usage), names.tms ? inspect(names.tms) : undefined]);
   metric("UsageQueueDepth", usage.messages);
   metric("UsageQueueConsumers", usage.consumers);
-  metric("TmsQueueDepth", tms.messages);
-  metric("TmsQueueConsumers", tms.consumers);
-  const queues = { at: iso(clock.now()), usage: { name: names.usage, ...usage }, tms: { name: names.tms, ...tms } };
-  await saveQueues(db, queues);
+  if (tms) {
+    metric("TmsQueueDepth", tms.messages);
+    metric("TmsQueueConsumers", tms.consumers);
+  }
+  await saveQueues(db, { at: iso(clock.now()), usage, tms });
 }
