@@ -102,17 +102,17 @@ test("a late event that uses up what was carried over corrects the next period t
   ]);
 });
 
-test("corrections wait for a period of the range that is still running, and otherwise go alone", () => {
-  const [running, ended] = [usedInNovember(), usedInNovember(ONCE)];
-  for (const license of [running, ended]) {
-    close(license, NOVEMBER);
-    late(license, 5);
-  }
-  expect(close(running, JANUARY)).toEqual([]);
-  expect(close(ended, JANUARY)).toMatchObject([
-    { number: 2, period: null, date: "2027-01-31", billable: "0", corrections: [correction("nov", "5", "5", "5")] },
+test.each([
+  ["has ended", ONCE, "nov"],
+  ["is still running", MONTHLY, "m/2026-11-01"],
+])("with no period to close, corrections get a statement of their own, if the quota %s", (_, quota, id) => {
+  const license = usedInNovember(quota);
+  close(license, NOVEMBER);
+  late(license, 5);
+  expect(close(license, JANUARY)).toMatchObject([
+    { number: 2, period: null, date: "2027-01-31", billable: "0", corrections: [correction(id, "5", "5", "5")] },
   ]);
-  expect(close(ended, JANUARY)).toEqual([]);
+  expect(close(license, JANUARY)).toEqual([]);
 });
 
 test.each([

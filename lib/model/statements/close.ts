@@ -37,10 +37,8 @@ export function closePeriods(draft: Draft, range: DayRange): Closing {
   const earlier = balances.filter(
     (each) => hasNoStatement(each) && each.period.until <= now && lastDayOf(each.period) < range.from,
   );
-  // If the range's own statement is still to come, the corrections wait for it.
-  const mustWait = due.length === 0 && running.length > 0;
   return {
-    statements: mustWait ? [] : issue(draft, due, balances.filter(needsCorrection), addDays(range.until, -1)),
+    statements: issue(draft, due, balances.filter(needsCorrection), addDays(range.until, -1)),
     alreadyStated: inRange.filter((each) => !hasNoStatement(each)).map(periodOf),
     notEnded: running.map(periodOf),
     earlier: earlier.map(periodOf),
