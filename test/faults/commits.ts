@@ -29,6 +29,7 @@ export function readWrite(call: Call) {
     warnings: [],
     granted: [],
     revoked: [],
+    statements: [],
   };
   for (const action of actionsOf(call)) {
     if (action.kind !== "Put" && action.kind !== "Update") continue;
@@ -45,6 +46,7 @@ export function readWrite(call: Call) {
         isDeleted: Boolean(item.deleted),
         folded: Number(item.journal.M.folded.N),
       });
+    if (kind === "statements") write.statements.push(...unzipped(item.gzip).map(({ statement }) => statement));
     if (kind === "blocks" && item.standing) write.standings.push(JSON.parse(item.standing.S));
     // An update is an erasure's rewrite of entries that have been seen.
     if (kind === "history" && action.kind === "Put" && item.gzip) {

@@ -20,7 +20,7 @@ export function createRemover(world: World, traffic: Traffic, admin: Administrat
     range(random.int(2, 5)).map(() => ({ ...someEvent(random, scheduler.now), client: `${license}-a`, ...fields }));
 
   /** Asks until the removal is complete, or has begun and is left to the sweep. True if it is complete. */
-  async function remove(method: string, path: string, body: object | undefined, stall) {
+  async function remove(method: string, path: string, body: object | undefined, stall, beforeRetry?) {
     let hasBegun = false;
     const errand = {
       // A request that is sent again may find the license put again, with new quotas.
@@ -34,6 +34,7 @@ export function createRemover(world: World, traffic: Traffic, admin: Administrat
       const answer = await stall.orUntilStalled(admin.request(method, path, body, errand));
       if (answer?.complete) return true;
       if (hasBegun && random.chance(0.15)) return false;
+      await beforeRetry?.();
     }
     assert.fail(`${method} ${path} is completed: ${witness.violations}`);
   }
@@ -79,10 +80,12 @@ export function createRemover(world: World, traffic: Traffic, admin: Administrat
   }
 
   /** A stalled worker of the old license wakes only when the new one has usage that it could harm. */
-  async function deleteLicense(id: string) {
+  async function deleteLicense(id: string, close: (id: string) => Promise<unknown>) {
     const stall = world.stallOne((call) => isFenced(call) && random.chance(0.4));
     await stall.orUntilStalled(traffic.sendUntilTaken(someEvents(id)));
-    const isComplete = await remove("DELETE", `/v1/licenses/${id}`, undefined, stall);
+    // The deletion may have been refused for overage that is not stated.
+    const closeIfKept = () => witness.reference.licenses.has(id) && stall.orUntilStalled(close(id));
+    const isComplete = await remove("DELETE", `/v1/licenses/${id}`, undefined, stall, closeIfKept);
     if (isComplete && random.chance(0.6)) await stall.orUntilStalled(admin.add(id));
     await stall.orUntilStalled(traffic.sendUntilTaken(someEvents(id)));
     await stall.wake();

@@ -64,7 +64,23 @@ const ignoredStops: Layer = (call, send) => {
   return send(call);
 };
 
+const unfencedCloses: Layer = (call, send) =>
+  actionsOf(call).some(isPutOf("statements#")) ? unconditional(isPutOf("license#"))(call, send) : send(call);
+
+/** Stores each statement without its record of which periods it corrected. */
+const forgottenCorrections: Layer = (call, send) => {
+  for (const { item } of actionsOf(call).filter(isPutOf("statements#"))) {
+    const issued = unzipped(item.gzip).map(({ statement, parts }) => ({
+      statement,
+      parts: parts.slice(0, parts.length - statement.corrections.length),
+    }));
+    item.gzip.B = gzipSync(JSON.stringify(issued)).toString("base64");
+  }
+  return send(call);
+};
+
 const NO_FAULTS = { faultRate: 0, tearRate: 0, partitionUnits: undefined };
+const CLOSING = { ...NO_FAULTS, hasContracts: true, closes: true, eventsPerPhase: [0, 4] };
 const ONLY_TORN = { ...NO_FAULTS, tearRate: 1 };
 
 /** Each takes away one thing that the promise rests on, in seeds that lean on it, to show that the simulation notices. */
@@ -93,5 +109,7 @@ export const SABOTAGES = {
     deletes: true,
     phases: 1,
   },
+  "the version fence on a close": { ...CLOSING, sabotage: unfencedCloses, phases: 1 },
+  "the record of what has been corrected": { ...CLOSING, sabotage: forgottenCorrections },
   "the redelivery of what is due": { sweepTasks: ["due"], faultRate: 0.03 },
 };

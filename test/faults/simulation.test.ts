@@ -35,6 +35,11 @@ test.each([1, 2])("seed %i: under faults, an erasure and a deletion leave only w
   expect(counts).toMatchObject({ erasures: 1, deletions: 1 });
 });
 
+test("under faults, a period is stated once, and its statement and corrections add up to its balance", async () => {
+  const plan = { hasContracts: true, closes: true, erases: true, deletes: true, phases: 2 };
+  expect((await simulateSeed(endpoint, 5, plan)).statedCorrections).toBeGreaterThan(0);
+});
+
 test("a replay of more than a page keeps the order of arrival", async () => {
   const plan = { phases: 1, eventsPerPhase: [1000, 1000], hasLateLicense: true, streaks: 1 };
   const calm = { faultRate: 0, partitionUnits: undefined, journalBounds: undefined };

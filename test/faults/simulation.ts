@@ -3,6 +3,7 @@ import { ApiClient } from "../../lib/contract/client.ts";
 import { range, seeded } from "../support/random.ts";
 import { createAdministrator } from "./administrator.ts";
 import { LICENSES, PLAIN_CHOICES, someCall, someJournalBounds } from "./choices.ts";
+import { createCloser } from "./closer.ts";
 import { CONTRACT_CHOICES } from "./contract-choices.ts";
 import { judge } from "./judge.ts";
 import { judgeBalances } from "./judge-balances.ts";
@@ -26,6 +27,7 @@ function somePlan(random) {
     hasContracts: false,
     erases: false,
     deletes: false,
+    closes: false,
     eventsPerPhase: [6, 24],
     hasLateLicense,
     streaks: random.chance(hasLateLicense ? 0.7 : 0.2) ? 0.85 : 0,
@@ -48,6 +50,7 @@ export async function simulateSeed(endpoint: string, seed: number, options = {})
   const traffic = createTraffic(world, choices, plan.sweepTasks);
   const admin = createAdministrator(world, traffic, choices, plan.streaks);
   const seller = createSeller(world, traffic, admin);
+  const closer = createCloser(world, traffic, admin, choices);
   const remover = createRemover(world, traffic, admin, choices);
   const [lateLicense, ...otherLicenses] = LICENSES;
 
@@ -82,6 +85,7 @@ export async function simulateSeed(endpoint: string, seed: number, options = {})
       ...range(random.int(0, 2)).map(() => admin.move),
       ...[adjust, adjust, blockByHand, flap, replay, look].filter(() => random.chance(0.35)),
       ...(plan.hasContracts ? [seller.topUp, seller.takeBack].filter(() => random.chance(0.75)) : []),
+      ...(plan.closes ? [closer.closeAmidOthers] : []),
       ...(random.chance(plan.seesaws) ? [admin.seesaw] : []),
       ...(plan.erases && witness.erasures === 0 ? [remover.erase] : []),
       ...(random.chance(0.5) ? [thrice(report)] : []),
@@ -94,7 +98,8 @@ export async function simulateSeed(endpoint: string, seed: number, options = {})
   async function deletionPhase() {
     const id = await remover.endQuotas();
     const actions = [
-      () => remover.deleteLicense(id),
+      () => remover.deleteLicense(id, closer.close),
+      ...(plan.closes ? [closer.closeAmidOthers] : []),
       ...traffic.batches(random.int(3, 8)),
       ...[traffic.sweep, admin.blockByHand, admin.flap, admin.replay, admin.look].filter(() => random.chance(0.5)),
       thrice(traffic.followStream),
@@ -132,7 +137,9 @@ export async function simulateSeed(endpoint: string, seed: number, options = {})
     await scheduler.run([judge(world, api, traffic.published, calls)], 0);
     if (plan.hasContracts) await scheduler.run([judgeBalances(api, reference, scheduler.now)], 0);
     if (plan.erases || plan.deletes) await scheduler.run([judgeRemovals(world, api)], 0);
+    await scheduler.run([closer.closeAndJudge()], 0);
     return {
+      ...closer.counts,
       events: reference.counted.size,
       replayedInOrder: witness.replayedInOrder,
       moves: witness.moves,

@@ -29,6 +29,7 @@ const play = (seed: number) =>
         hasContracts: seed % 8 >= 4,
         erases: seed % 7 === 0,
         deletes: seed % 9 === 0,
+        closes: seed % 5 !== 4,
       });
 let failed = 0;
 for (let seed = from; seed < from + seeds; seed++) {

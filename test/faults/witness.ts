@@ -25,6 +25,8 @@ export interface Errand {
   manual?: object;
   /** It takes the roaming client from another license. */
   isMove?: boolean;
+  /** The days to close. */
+  closing?: { from: string; until: string };
   /** The id of a grant to revoke. */
   revoke?: string;
   /** Nobody has been told yet that the grant was made, so its transaction may be half applied. */
@@ -86,8 +88,11 @@ export class Witness {
   readonly folds = new Set<string>();
   /** Each is called after every write. */
   readonly watches = new Set<() => void>();
+  /** Each is called with every write, while the reference is still as it was before it. */
+  readonly beforeWrite = new Set<(write: object, errand: Errand) => void>();
   private edits = 0;
-  private readonly catalogs = new Map<string, object>();
+  /** Every definition of a license that was stored, by its blob. */
+  readonly catalogs = new Map<string, object>();
   private readonly inForce = new Map<string, string>();
   private readonly parked = new Map<string, Arrival>();
   private readonly storedBlocks = new Map<string, string | null>();
@@ -110,6 +115,7 @@ export class Witness {
     const known = this.days.length;
     for (const [blob, license] of write.catalogs) this.catalogs.set(blob, license);
     for (const uuid of write.parked) if (!this.parked.has(uuid)) this.parked.set(uuid, this.arrivalOf(uuid, errand));
+    for (const listener of this.beforeWrite) listener(write, errand);
     reference.beginCommit();
     const [owner] = reference.ownersOf("roaming");
     for (const { license, catalog, at, isDeleted } of write.heads) {

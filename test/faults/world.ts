@@ -35,7 +35,8 @@ const HANDLERS = {
 };
 
 /** The errors that our faults account for. Any other is a fault of the service, though a retry may hide it. */
-const EXPLAINED = /The reply was lost|times in a row|races to write|being changed by someone else|has just been moved/;
+const EXPLAINED =
+  /The reply was lost|times in a row|races to write|being changed by someone else|has just been moved|overage to bill/;
 
 /** Receivers and the stream are called far less often than the table, so each call is likelier to go wrong. */
 function likelihood(fault: string) {

@@ -118,12 +118,13 @@ test.each([
 test.each([
   ["renamed", MONTHLY, { id: "n" }, "n/2026-11-01"],
   ["stretched back over a gap", ONCE, { from: "2026-10-01" }, "nov"],
+  ["stretched back and ended before its old start", ONCE, { from: "2026-10-01", until: "2026-10-15" }, "nov"],
 ])("a period that is %s is not stated again", (_, quota, change, id) => {
   const license = usedInNovember(quota);
   close(license, NOVEMBER);
   license.edit({ quotas: [{ ...quota, ...change }] });
-  expect(close(license, NOVEMBER)).toEqual([]);
-  late(license, 1);
+  expect(close(license, { ...NOVEMBER, from: "2026-10-01" })).toEqual([]);
+  license.send({ timestamp: change.from ?? quota.from });
   expect(close(license, NOVEMBER)).toMatchObject([{ period: null, corrections: [correction(id, "1", "1", "1")] }]);
 });
 

@@ -2,7 +2,6 @@ import { formatAmount, least } from "../../base/amount.ts";
 import { groupBy } from "../../base/collections.ts";
 import { Refusal, someOf } from "../../base/refusal.ts";
 import { periodBalances } from "../balance/balance.ts";
-import { periodAt } from "../balance/periods.ts";
 import type { PeriodBalance } from "../balance/settlement.ts";
 import type { LicenseView } from "../commit/view.ts";
 import { quotaBooks } from "../usage/books.ts";
@@ -24,13 +23,15 @@ export function statedBalances(view: LicenseView): StatedBalance[] {
   const parts = view.state
     .statements()
     .flatMap(({ statement: { number }, parts }) => parts.map((part) => ({ ...part, number })));
-  const partsByPeriod = groupBy(parts, ({ from }) => periodAt(view.license, from)?.id);
+  const byStart = groupBy(parts, ({ from }) => from);
+  const byBook = groupBy(parts, ({ books }) => books[0]);
   return periodBalances(view).map((balance) => {
     const { id, from } = balance.period;
     const books = quotaBooks(view, id).names;
     const sharesBook = (part: { books: string[] }): boolean => part.books.some((book) => books.includes(book));
-    // A quota that is stretched back over a gap has another start, and is known by its books.
-    const own = partsByPeriod.get(id)?.filter((part) => part.from === from || sharesBook(part)) ?? [];
+    // A quota that has been stretched back over a gap had a later start when it was stated, and is known by its books.
+    const beforeStretch = books.flatMap((book) => byBook.get(book) ?? []).filter((part) => part.from > from);
+    const own = [...beforeStretch, ...(byStart.get(from) ?? [])];
     // Usage that left the balances with a removed period must not be credited to a later period with the same start.
     const counted = own.filter((part) => sharesBook(part) || !view.hasUsage({ names: part.books }));
     const figures = figuresOf(balance);
