@@ -15,7 +15,7 @@ import type { Draft } from "../model/commit/draft.ts";
 import { type Head, WHOLE_LICENSE } from "../model/commit/state.ts";
 import type { LicenseView } from "../model/commit/view.ts";
 import { adoptCatalog } from "../model/edits/adopt.ts";
-import { describeChanges } from "../model/edits/diff.ts";
+import { changesOnlyNaming, describeChanges } from "../model/edits/diff.ts";
 import { withoutClients } from "../model/edits/moves.ts";
 import { gapsOf } from "../model/usage/books.ts";
 import { scopeKey } from "../model/usage/scope.ts";
@@ -152,6 +152,7 @@ async function preview(
   effects: Effects,
   budget: Budget,
 ): Promise<boolean> {
+  if (changesOnlyNaming(previous, catalog)) return true;
   const adopt = (draft: Draft): void => void adoptCatalog(draft, previous);
   for await (const { toReview, next } of reviewPages(core, {
     license: catalog.id,
@@ -238,6 +239,7 @@ async function prepare(core: Core, { license, previous, head, notes }: Switch, b
   const catalog = await core.catalogs.save(license, etagOf(license));
   const changes = describeChanges(previous, license, notes);
   const clientsChanged = !isDeepStrictEqual(previous?.consumers, license.consumers);
+  const needsReview = !changesOnlyNaming(previous, license);
   const change = (draft: Draft): void => {
     if (draft.head.revision !== head.revision) throw new Superseded();
     draft.head.revision++;
@@ -245,7 +247,7 @@ async function prepare(core: Core, { license, previous, head, notes }: Switch, b
     draft.head.deleted = undefined;
     draft.history.push({ type: "catalog", changes });
     adoptCatalog(draft, previous);
-    draft.startLicenseReview({ clientsChanged });
+    if (needsReview) draft.startLicenseReview({ clientsChanged });
     draft.list({ announceClients: clientsChanged });
   };
   const transaction = { license: license.id, author: { by, why: "catalog" }, catalog: license, change };

@@ -53,6 +53,12 @@ export function describeChanges(before: License | undefined, after: License, not
   return lines.length > MOST_LINES ? [...shown, `and ${lines.length - MOST_LINES} more`] : shown;
 }
 
+/** Whether an edit changes no more than the license's name and labels, on which no block depends. */
+export function changesOnlyNaming(before: License | undefined, after: License): boolean {
+  const { name, labels, source } = after;
+  return before !== undefined && isDeepStrictEqual({ ...before, name, labels, source }, after);
+}
+
 function* compare<T>(
   before: Map<string, T> | undefined,
   after: Map<string, T>,
