@@ -1,11 +1,11 @@
 import { BatchWriteCommand, DynamoDBDocumentClient } from "@aws-sdk/lib-dynamodb";
 import pMap from "p-map";
 import { ONE } from "../../lib/base/amount.ts";
-import { dayAt, monthsOf } from "../../lib/base/calendar.ts";
+import { dayAt, monthOf, monthsOf } from "../../lib/base/calendar.ts";
 import { DAY_MS } from "../../lib/base/time.ts";
 import { localClient } from "../../lib/local/dynamodb-local.ts";
-import { dayBook } from "../../lib/model/usage/days.ts";
-import { ownerKey } from "../../lib/model/usage/scope.ts";
+import { dayBook, dayKey } from "../../lib/model/usage/days.ts";
+import { keyPart, ownerKey } from "../../lib/model/usage/scope.ts";
 import { Sums } from "../../lib/model/usage/tally.ts";
 import { formatOf } from "../../lib/store/dynamo/formats.ts";
 import { keys, ranges } from "../../lib/store/dynamo/keys.ts";
@@ -106,6 +106,30 @@ function* foldedItems({ id, consumers }, calls, mark: number) {
   }
 }
 
+/**
+ * Gives a license that has been folded once a call of 1 aToken to each of `nexuses` nexuses on each of `days`, by one
+ * token of one consumer. Only the daily counters of these levels are written, as a fold would leave them.
+ */
+export async function seedNexusDays(endpoint: string, { db, STAGE }, license: string, { nexuses, days, levels }) {
+  const { journal } = await db.get(keys.head(license));
+  const calls = (count: number) =>
+    new Map(Object.entries({ aToken: BigInt(count) * ONE, requests: BigInt(count) * ONE }));
+  const names = range(nexuses).map((index) => `model-${index}`);
+  for (const level of levels) {
+    for (const day of days) {
+      const total = dayKey(level, { consumer: "seeded", token: "seeded", day });
+      const itemAt = (key: string, cells, spilled?: true) => {
+        const { pk, sk } = keys.counter(license, dayBook(level, monthOf(day)), key);
+        return { pk, sk, f: formatOf(pk), mark: journal.folded, ...(spilled && { spilled }), ...attributesOf(cells) };
+      };
+      const shared = [["", calls(nexuses)], ...names.slice(0, SHARED_NEXUSES).map((name) => [name, calls(1)])];
+      const apart = names.slice(SHARED_NEXUSES).map((name) => itemAt(total + keyPart("n", name), [["", calls(1)]]));
+      await putAll(endpoint, `quota-${STAGE}-ledger`, [itemAt(total, shared, true), ...apart]);
+    }
+  }
+}
+
+const SHARED_NEXUSES = 12;
 const ITEMS_PER_WRITE = 25;
 
 async function putAll(endpoint: string, table: string, items: Iterable<object>) {

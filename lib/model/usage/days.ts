@@ -1,6 +1,6 @@
 import assert from "node:assert";
 import { type Amount, formatAmount } from "../../base/amount.ts";
-import { addDays, dayAt, latestDayAt, monthOf, monthsOf } from "../../base/calendar.ts";
+import { addDays, dayAt, holdsDay, latestDayAt, monthOf, monthsOf } from "../../base/calendar.ts";
 import { entryOf } from "../../base/collections.ts";
 import type { License } from "../catalog/license.ts";
 import { BUILT_IN_METERS } from "../catalog/meter.ts";
@@ -42,12 +42,32 @@ export function levelFor(by: Grouping[]): DayLevel {
   return DAY_LEVELS.findLast((level) => by.some((grouping) => grouping === level)) ?? "license";
 }
 
-/** The books that may hold days of the range. */
-export function dayBooksFor({ head, now }: LicenseView, { from, until, by }: DayQuery): string[] {
-  if (head.firstDay === undefined) return [];
+/** The first and the last day of a range that may have usage. */
+function boundsOf({ head, now }: LicenseView, { from, until }: DayQuery): [first: string, last: string] | undefined {
+  if (head.firstDay === undefined) return undefined;
   const latest = latestDayAt(now);
-  const months = monthsOf(from > head.firstDay ? from : head.firstDay, until <= latest ? addDays(until, -1) : latest);
-  return months.map((month) => dayBook(levelFor(by), month));
+  return [from > head.firstDay ? from : head.firstDay, until <= latest ? addDays(until, -1) : latest];
+}
+
+/** The books that may hold days of the range. */
+export function dayBooksFor(view: LicenseView, query: DayQuery): string[] {
+  const bounds = boundsOf(view, query);
+  return bounds ? monthsOf(...bounds).map((month) => dayBook(levelFor(query.by), month)) : [];
+}
+
+/**
+ * The keys of the range's days on which the license, or one consumer, has usage. They are looked up one by one, so none
+ * of the nexuses that are stored between them is read. A token's cannot be, since they name its consumers too.
+ */
+export function daysOfOwner(view: LicenseView, owner: string, query: DayQuery): string[] {
+  const bounds = boundsOf(view, query);
+  if (!bounds) return [];
+  const keys: string[] = [];
+  for (let [day, last] = bounds; day <= last; day = addDays(day, 1)) {
+    const key = owner + keyPart("d", day);
+    if (view.state.cells(dayBook(levelFor(query.by), monthOf(day)), key).some(Boolean)) keys.push(key);
+  }
+  return keys;
 }
 
 /** The first day whose daily totals are complete. Returns undefined if they are complete for every day. */
@@ -83,26 +103,43 @@ export interface DayGroup {
 }
 
 /** Sums the cells under `keys` into a report's groups. `keys` must have all of an owner's keys or none of them. */
-export function groupDays(view: LicenseView, keys: string[], { from, until, by }: DayQuery): DayGroup[] {
-  const { tally, license } = view;
-  const firstComplete = metersCompleteFrom(view);
+export function groupDays(view: LicenseView, keys: string[], query: DayQuery): DayGroup[] {
+  return formatSums(view, sumDays(view, keys, query));
+}
+
+/** A group whose amounts can still be added to. */
+export interface DaySum extends Omit<DayGroup, "used"> {
+  cell: Cell;
+  firstDay: string;
+}
+
+/** Where the cell of a `dayKey`, with or without a nexus, is kept, and what a report can group it by. */
+export function readDayKey(key: string, level: DayLevel): { book: string; values: DayValues } {
+  const parts = keyParts(key);
+  const day = parts.get("d") ?? assert.fail("a day's key names its day");
+  const [consumer = null, token = null, nexus = null] = [parts.get("c"), parts.get("t"), parts.get("n")];
+  const month = monthOf(day);
+  return { book: dayBook(level, month), values: { consumer, token, nexus, day, month } };
+}
+type DayValues = Record<Grouping, string | null> & { day: string };
+
+export function sumDays({ tally, license }: LicenseView, keys: string[], query: DayQuery): DaySum[] {
+  const { by } = query;
   const meters = metersKeptByDay(license);
   const level = levelFor(by);
-  const groups = new Map<string, { labels: DayGroup["labels"]; cell: Cell; firstDay: string }>();
-  const add = (owner: string, values: Record<Grouping, string | null> & { day: string }, amounts: Amounts): void => {
+  const groups = new Map<string, DaySum>();
+  const add = (owner: string, values: DayValues, amounts: Amounts): void => {
     const key = owner + JSON.stringify(by.map((name) => values[name]));
     const labels = (): DayGroup["labels"] => Object.fromEntries(by.map((name) => [name, values[name]]));
-    const group = entryOf(groups, key, () => ({ labels: labels(), cell: new Map(), firstDay: values.day }));
+    const group = entryOf(groups, key, () => ({ key, labels: labels(), cell: new Map(), firstDay: values.day }));
     addTo(group.cell, amounts);
     if (values.day < group.firstDay) group.firstDay = values.day;
   };
   for (const key of keys) {
-    const parts = keyParts(key);
-    const day = parts.get("d") ?? assert.fail("a day's key names its day");
-    const nexus = parts.get("n") ?? null;
-    if (day < from || day >= until || (nexus !== null && !by.includes("nexus"))) continue;
-    const values = { consumer: parts.get("c") ?? null, token: parts.get("t") ?? null, nexus, day, month: monthOf(day) };
-    const amounts = tally.amountsAt(dayBook(level, values.month), key, meters);
+    const { book, values } = readDayKey(key, level);
+    const { day, nexus } = values;
+    if (!holdsDay(query, day) || (nexus !== null && !by.includes("nexus"))) continue;
+    const amounts = tally.amountsAt(book, key, meters);
     const owner = ownerOfKey(key);
     add(owner, values, amounts);
     if (nexus === null) continue;
@@ -110,9 +147,15 @@ export function groupDays(view: LicenseView, keys: string[], { from, until, by }
     const negated: Amounts = amounts.map(([meter, amount]) => [meter, -amount]);
     add(owner, { ...values, nexus: null }, negated);
   }
-  return [...groups]
-    .filter(([, { cell }]) => [...cell.values()].some((amount) => amount !== 0n))
-    .map(([key, { labels, cell, firstDay }]) => {
+  return [...groups.values()];
+}
+
+/** Leaves out the groups whose amounts are all 0. */
+export function formatSums(view: LicenseView, sums: DaySum[]): DayGroup[] {
+  const firstComplete = metersCompleteFrom(view);
+  return sums
+    .filter(({ cell }) => [...cell.values()].some((amount) => amount !== 0n))
+    .map(({ key, labels, cell, firstDay }) => {
       const used = [...cell].map(([meter, amount]) => [
         meter,
         usedOrUnknown(amount, firstDay, firstComplete.get(meter)),

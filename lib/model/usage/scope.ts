@@ -40,6 +40,9 @@ export function ownerKey({ consumer, token }: Pick<Scope, "consumer" | "token">)
   return keyPart("c", consumer) || keyPart("t", token) || "L";
 }
 
+/** After an owner's key, this sorts after all of its keys and before the next owner's: each part starts with a letter. */
+export const AFTER_OWNER = "~";
+
 /**
  * A group's key is an empty `g` part and then a nexus part, so that the store packs groups into counters as it does
  * nexuses.

@@ -9,15 +9,20 @@ import type { LicenseFilter } from "../../model/catalog/license.ts";
 import type { LicenseView } from "../../model/commit/view.ts";
 import {
   completeFrom,
+  type DayGroup,
   type DayLevel,
   type DayQuery,
   dayBooksFor,
+  daysOfOwner,
   groupDays,
   levelFor,
   metersCompleteFrom,
 } from "../../model/usage/days.ts";
+import { ownerKey } from "../../model/usage/scope.ts";
 import { licensesFrom } from "../../store/license/catalogs.ts";
+import type { Reader } from "../../store/license/ledger.ts";
 import { type Core, Skipped } from "../core.ts";
+import { largePositionSchema, readLargeOwner } from "./large-owner.ts";
 import { FIRST_PAGE_LICENSES, isAskedFor, namingOf, readLicense } from "./lists.ts";
 
 export interface ReportRequest extends DayQuery, LicenseFilter {
@@ -30,6 +35,8 @@ const positionSchema = z.object({
   license: idSchema,
   /** Earlier pages have covered the cells up to this key. */
   afterCell: z.string().min(1).max(1024).optional(),
+  /** Set while the report is in the middle of the owner that ends at `afterCell`, which is read in pages of its own. */
+  large: largePositionSchema.optional(),
   /** If a page had no room for all the rows made from its cells, the key of the last row that it held. */
   afterRow: z.string().optional(),
 });
@@ -38,13 +45,15 @@ type Position = z.output<typeof positionSchema>;
 /** Some rows of one license, in order. */
 interface Part {
   rows: { key: string; row: ReportRow }[];
-  /** The key of the last cell that was read, or undefined if the license has no more. */
-  lastCell: string | undefined;
+  /** Undefined if the license has no more. */
+  next: Position | undefined;
   incomplete: Report["incomplete"];
 }
 
 /** The first read of a license is small, so that the user soon sees something. */
 const CELLS_PER_PART = { first: 5000, later: 20_000 };
+/** An owner with more cells than this, in a report by nexus, is read in pages of its own. */
+const MOST_CELLS_OF_OWNER = 20_000;
 /**
  * Licenses that were read ahead are wasted when the page fills, and a report by consumer or token fills a page quickly.
  */
@@ -60,8 +69,11 @@ export async function reportDays(core: Core, request: ReportRequest, budget: Bud
       (await isAskedFor(core, position.license, request)) ? readPart(core, request, position) : undefined,
     ),
   });
-  const parts = pMapIterable(positionsFrom(core, request), read, {
-    concurrency: LICENSES_AT_ONCE[levelFor(request.by)],
+  const fitsRequest = ({ license }: Position): boolean => (request.license ?? license) === license;
+  const first =
+    request.cursor === undefined ? undefined : decodeCursor(positionSchema.refine(fitsRequest), request.cursor);
+  const parts = pMapIterable(positionsFrom(core, request, first), read, {
+    concurrency: first?.large ? 1 : LICENSES_AT_ONCE[levelFor(request.by)],
   });
   const report: Report = { items: [], incomplete: [], next: null };
   const endAt = (position: Position | undefined): Report => ({
@@ -70,27 +82,29 @@ export async function reportDays(core: Core, request: ReportRequest, budget: Bud
     unreadable: skipped.unreadable,
   });
   let room = PAGE_BYTES;
-  const mostLicenses = request.cursor === undefined ? FIRST_PAGE_LICENSES : Number.POSITIVE_INFINITY;
+  const mostLicenses = !first ? FIRST_PAGE_LICENSES : first.large ? 1 : Number.POSITIVE_INFINITY;
   let licenses = 0;
   for await (const { position, part } of parts) {
     const isFull = room <= 0 || budget() <= 0 || licenses === mostLicenses;
     if (licenses++ > 0 && isFull) return endAt(position);
     if (!part) continue;
-    const { rows, lastCell, incomplete } = part;
+    const { rows, next, incomplete } = part;
     report.incomplete.push(...incomplete);
     const items = rows.map(({ row }) => row);
     const fitting = items.slice(0, countFitting(items, room));
     for (const item of fitting) report.items.push(item);
     room -= jsonBytes(fitting) + (incomplete.length > 0 ? jsonBytes(incomplete) : 0);
     if (fitting.length < rows.length) return endAt({ ...position, afterRow: rows[fitting.length - 1]?.key });
-    if (lastCell !== undefined) return endAt({ ...position, afterCell: lastCell });
+    if (next) return endAt(next);
   }
   return endAt(undefined);
 }
 
-async function* positionsFrom({ db }: Core, { license, cursor }: ReportRequest): AsyncGenerator<Position> {
-  const fitsRequest = (position: Position): boolean => license === undefined || position.license === license;
-  const first = cursor === undefined ? undefined : decodeCursor(positionSchema.refine(fitsRequest), cursor);
+async function* positionsFrom(
+  { db }: Core,
+  { license }: ReportRequest,
+  first: Position | undefined,
+): AsyncGenerator<Position> {
   for await (const id of license === undefined ? licensesFrom(db, first?.license) : [license])
     yield id === first?.license ? first : { license: id };
 }
@@ -106,19 +120,50 @@ export function incompleteAt(view: LicenseView, day: string): Report["incomplete
   );
 }
 
-function readPart({ ledger }: Core, query: DayQuery, { license, afterCell, afterRow = "" }: Position): Promise<Part> {
-  const size = CELLS_PER_PART[afterCell === undefined ? "first" : "later"];
+function readPart({ ledger }: Core, query: DayQuery, position: Position): Promise<Part> {
+  const { license, afterRow = "" } = position;
   return ledger.browse(license, async (reader) => {
-    const books = await reader.ask((view) => dayBooksFor(view, query));
-    const { keys, last } = await reader.listKeys({ books, after: afterCell, size, wholeOwners: true });
+    const { groups, next } = await readGroups(reader, query, position);
     const naming = await reader.ask((view) => namingOf(view.license));
-    return reader.ask((view) => ({
-      rows: groupDays(view, keys, query)
-        .filter(({ key }) => compareUtf8(key, afterRow) > 0)
-        .sort((a, b) => compareUtf8(a.key, b.key))
-        .map(({ key, labels, used }) => ({ key, row: { license, ...naming, ...labels, used } })),
-      lastCell: last,
-      incomplete: incompleteAt(view, query.from),
-    }));
+    const rows = groups
+      .filter(({ key }) => compareUtf8(key, afterRow) > 0)
+      .sort((a, b) => compareUtf8(a.key, b.key))
+      .map(({ key, labels, used }) => ({ key, row: { license, ...naming, ...labels, used } }));
+    return { rows, next, incomplete: await reader.ask((view) => incompleteAt(view, query.from)) };
   });
+}
+
+async function readGroups(
+  reader: Reader,
+  query: DayQuery,
+  { license, afterCell, afterRow, large }: Position,
+): Promise<{ groups: DayGroup[]; next: Position | undefined }> {
+  const size = CELLS_PER_PART[afterCell === undefined ? "first" : "later"];
+  const books = await reader.ask((view) => dayBooksFor(view, query));
+  // A large owner's rows have keys of another form, so `afterRow` is dropped on the way in and on the way out.
+  if (large) {
+    const { groups, next } = await readLargeOwner({ reader, query, books, size }, large);
+    return { groups, next: { license, afterCell, large: next, afterRow: next && afterRow } };
+  }
+  const isByNexus = query.by.includes("nexus");
+  if (!isByNexus && levelFor(query.by) === "license") {
+    const groups = await reader.ask((view) => groupDays(view, daysOfOwner(view, ownerKey({}), query), query));
+    return { groups, next: undefined };
+  }
+  // An owner that has grown since some of its rows were given must still be finished in the same way.
+  const isTooLarge = (owner: string, cells: number): boolean =>
+    cells > MOST_CELLS_OF_OWNER && compareUtf8(owner, afterRow ?? "") > 0;
+  const { keys, last, largeOwner } = await reader.listKeys({
+    books,
+    after: afterCell,
+    size,
+    wholeOwners: true,
+    ...(isByNexus ? { isTooLarge } : { skipNexuses: true }),
+  });
+  const groups = await reader.ask((view) => groupDays(view, keys, query));
+  if (last === undefined) return { groups, next: undefined };
+  return {
+    groups,
+    next: { license, afterCell: last, ...(largeOwner ? { large: { owner: largeOwner } } : { afterRow }) },
+  };
 }

@@ -1,125 +1,123 @@
-import pMap from "p-map";
-import { compareUtf8 } from "../../base/collections.ts";
-import { keyPart, ownerOfKey, splitNexus } from "../../model/usage/scope.ts";
+import { firstItems } from "../../base/collections.ts";
+import { AFTER_OWNER, keyPart, ownerOfKey, splitNexus } from "../../model/usage/scope.ts";
+import type { Range } from "../dynamo/keys.ts";
 import type { Counter } from "./counters.ts";
+import { type KeyPage, keysIn, mergeScans, type Paging, Scan } from "./scans.ts";
 import type { StoredTotals } from "./totals.ts";
 
+export type { KeyPage };
+export type KeyQuery = BookQuery | NexusQuery;
+
 /** Which cells of some books to list. */
-export interface KeyQuery {
+interface BookQuery extends Paging {
   books: string[];
   /** List only the keys that start with this `ownerKey`. */
   prefix?: string | undefined;
-  /** The `last` of the page before. */
-  after?: string | undefined;
-  /** About how many keys make a page. */
-  size: number;
-  /** If true, one owner's keys are never split between two pages. */
-  wholeOwners?: boolean;
+  /** For books of days: the keys with a nexus, of which there may be any number, need not all be listed. */
+  skipNexuses?: boolean;
 }
 
-export interface KeyPage {
-  keys: string[];
-  /** What to pass as `after` for the next page, or undefined on the last page. */
-  last: string | undefined;
+/** Lists the cells of the nexuses under some totals, such as one owner's days. A page ends after a whole nexus. */
+interface NexusQuery extends Pick<Paging, "after" | "size"> {
+  nexusesOf: { book: string; key: string }[];
 }
 
-/** Sorts after every key of one owner and before the next owner's, since each part of a key starts with a letter. */
-const AFTER_OWNER = "~";
-const QUERIES_AT_ONCE = 100;
 /**
  * A page is read in about this many rounds. A counter holds from 1 to 13 keys, so one large read could fetch far more
  * than the page needs.
  */
 const ROUNDS = 6;
 const FEWEST_COUNTERS_A_READ = 32;
+/** A year of days has thousands of runs of nexuses, so larger reads would fetch many pages at once. */
+const FEWEST_NEXUSES_A_READ = 4;
 
-/** A page of the keys that have a cell in any of some books, in order. */
-export async function pageOfKeys(totals: StoredTotals, query: KeyQuery): Promise<KeyPage> {
-  const { size, wholeOwners } = query;
-  const { keys, isAll } = await firstKeys(totals, query);
-  const lastThatFits = keys[size - 1];
-  if (lastThatFits === undefined) return { keys, last: undefined };
-  const last = wholeOwners ? ownerOfKey(lastThatFits) + AFTER_OWNER : lastThatFits;
-  const fitting = keys.filter((key) => compareUtf8(key, last) <= 0);
-  return { keys: fitting, last: isAll && fitting.length === keys.length ? undefined : last };
+const counterShare = (size: number, scans: number): number => Math.ceil(size / ROUNDS / Math.max(1, scans));
+
+/** A page of the keys that have a cell. */
+export function pageOfKeys(totals: StoredTotals, query: KeyQuery): Promise<KeyPage> {
+  return "books" in query ? pageOfBooks(totals, query) : pageOfNexuses(totals, query);
 }
 
-/** Returns at least the first `size` keys, or all if there are fewer, in order and with none missing between them. */
-async function firstKeys(totals: StoredTotals, query: KeyQuery): Promise<{ keys: string[]; isAll: boolean }> {
-  const { books, prefix = "", after = "", size, wholeOwners } = query;
+async function pageOfBooks(totals: StoredTotals, query: BookQuery): Promise<KeyPage> {
+  const { books, prefix = "", after = "", size, wholeOwners, skipNexuses } = query;
   const partitions = books.flatMap((book) => totals.partitionsOf(book).map((range) => ({ book, range })));
-  const step = Math.max(FEWEST_COUNTERS_A_READ, Math.ceil(size / ROUNDS / Math.max(1, partitions.length)));
-  const scans = partitions.map(
-    ({ book, range }) => new Scan(totals.countersIn(book, { ...range, prefix }, { after, size: step }), step),
+  const step = Math.max(FEWEST_COUNTERS_A_READ, counterShare(size, partitions.length));
+  const scans = partitions.map(({ book, range }) => {
+    const counters = skipNexuses
+      ? sharedCounters(totals, book, { ...range, prefix }, { after, step })
+      : totals.countersIn(book, { ...range, prefix }, { after, size: step });
+    return new Scan(counters, step);
+  });
+  // The scans miss the keys in the journal, and those of a shared counter that the last page ended in the middle of.
+  // An owner's groups sort between its own key and its nexuses' keys, so that may have been at a group too.
+  const straddling = after && !wholeOwners ? [ownerOfKey(after), splitNexus(after)[0]] : [];
+  const unscanned = whenLoaded(totals, () =>
+    books
+      .flatMap((book) => [
+        ...totals.keysInJournal(book),
+        ...straddling.flatMap((key) => keysIn(key, totals.counter(book, key))),
+      ])
+      .filter((key) => key.startsWith(prefix)),
   );
-  const found = new Set<string>();
-  const note = (keys: string[]): void => {
-    for (const key of keys) if (key.startsWith(prefix) && compareUtf8(key, after) > 0) found.add(key);
-  };
-  const readOn = (some: Scan[]): Promise<unknown> =>
-    pMap(some, async (scan) => note(await scan.readStep()), { concurrency: QUERIES_AT_ONCE });
+  return mergeScans(scans, unscanned, query);
+}
 
-  await Promise.all([readOn(scans), keysNotScanned(totals, query).then(note)]);
-  for (;;) {
-    // Keys are known to be complete only up to the scan that is furthest behind.
-    const [front] = scans.flatMap((scan) => scan.reached ?? []).sort(compareUtf8);
-    if (front === undefined) return { keys: [...found].sort(compareUtf8), isAll: true };
-    const end = wholeOwners ? ownerOfKey(front) : front;
-    const sure = [...found].filter((key) => compareUtf8(key, end) < 0);
-    if (sure.length >= size) return { keys: sure.sort(compareUtf8), isAll: false };
-    await readOn(scans.filter((scan) => scan.isNear(front)));
+/**
+ * All of a partition's shared counters, with only a few of the spilled ones. Those follow the shared counter that they
+ * belong to, so each read starts after the rest of them. Reads stay small while they keep ending in such a run.
+ */
+async function* sharedCounters(
+  totals: StoredTotals,
+  book: string,
+  partition: Range,
+  start: { after: string; step: number },
+): AsyncGenerator<[key: string, counter: Counter]> {
+  for (let [after, size] = [start.after, FEWEST_COUNTERS_A_READ]; ; ) {
+    const read = await firstItems(totals.countersIn(book, partition, { after, size }), size);
+    yield* read;
+    const [middle, last] = [read[size >> 1], read[size - 1]].map((entry) => entry && splitNexus(entry[0])[0]);
+    if (last === undefined) return;
+    after = last + AFTER_OWNER;
+    size = middle === last ? FEWEST_COUNTERS_A_READ : Math.min(2 * size, start.step);
   }
 }
 
 /**
- * The keys that the scans would miss: those in the journal, and those in a shared counter that the previous page ended
- * in the middle of.
+ * Counters are stored by day and then by nexus. To be merged in the order of the nexuses, each key is turned round, so
+ * that its nexus stands where `mergeScans` looks for the owner.
  */
-async function keysNotScanned(totals: StoredTotals, { books, after, wholeOwners }: KeyQuery): Promise<string[]> {
-  // An owner's groups sort between its own key and its nexuses' keys. So a page that ended at a group has not finished
-  // the owner's counter either.
-  const straddling = after && !wholeOwners ? [ownerOfKey(after), splitNexus(after)[0]] : [];
-  const ask = (): string[] =>
-    books.flatMap((book) => [
-      ...totals.keysInJournal(book),
-      ...straddling.flatMap((key) => keysIn(key, totals.counter(book, key))),
-    ]);
-  const keys = ask();
-  if (!totals.isMissingAny) return keys;
+async function pageOfNexuses(totals: StoredTotals, { nexusesOf, after, size }: NexusQuery): Promise<KeyPage> {
+  const turned = (key: string): string => {
+    const [total, nexus] = splitNexus(key);
+    return keyPart("n", nexus) + total;
+  };
+  const asked = new Set(nexusesOf.map(({ key }) => key));
+  const books = [...new Set(nexusesOf.map(({ book }) => book))];
+  const unscanned = await whenLoaded(totals, () => [
+    ...books.flatMap((book) => totals.keysInJournal(book).filter((key) => asked.has(splitNexus(key)[0]))),
+    ...nexusesOf.flatMap(({ book, key }) => keysIn(key, totals.counter(book, key))),
+  ]);
+  const runs = nexusesOf
+    .filter(({ book, key }) => totals.counter(book, key)?.spilled)
+    .flatMap(({ book, key }) => totals.partitionsOf(book).map((range) => ({ book, key, range })));
+  const step = Math.max(FEWEST_NEXUSES_A_READ, counterShare(size, runs.length));
+  const scans = runs.map(({ book, key, range }) => {
+    const counters = totals.countersIn(
+      book,
+      { ...range, prefix: `${key}n` },
+      { after: after && key + after, size: step },
+    );
+    return new Scan(counters, step, turned);
+  });
+  const others = unscanned.filter((key) => !asked.has(key)).map(turned);
+  const page = await mergeScans(scans, others, { after, size, wholeOwners: true });
+  const turnedBack = (key: string): string => key.slice(ownerOfKey(key).length) + ownerOfKey(key);
+  return { keys: page.keys.map(turnedBack), last: page.last };
+}
+
+async function whenLoaded<T>(totals: StoredTotals, ask: () => T): Promise<T> {
+  const answer = ask();
+  if (!totals.isMissingAny) return answer;
   await totals.loadMissing();
   return ask();
-}
-
-/** One partition's counters, read a step at a time. */
-class Scan {
-  /** The key of the last counter read; undefined once there are no more. */
-  reached: string | undefined;
-  /** The key of the counter in the middle of the last step. */
-  private halfway = "";
-
-  constructor(
-    private readonly counters: AsyncIterator<[key: string, counter: Counter]>,
-    private readonly step: number,
-  ) {}
-
-  /** Whether this scan is less than half a step ahead of the slowest (`front`), and so should read on with it. */
-  isNear(front: string): boolean {
-    return this.reached !== undefined && compareUtf8(this.halfway, front) <= 0;
-  }
-
-  async readStep(): Promise<string[]> {
-    const keys: string[] = [];
-    for (let count = 0; count < this.step; count++) {
-      const next = await this.counters.next();
-      this.reached = next.done ? undefined : next.value[0];
-      if (next.done) break;
-      if (count <= this.step / 2) this.halfway = next.value[0];
-      keys.push(...keysIn(...next.value));
-    }
-    return keys;
-  }
-}
-
-function keysIn(key: string, counter: Counter | undefined): string[] {
-  return [...(counter?.cells.keys() ?? [])].map((nexus) => (nexus ? key + keyPart("n", nexus) : key));
 }
