@@ -9,7 +9,7 @@ import { servedStack } from "../support/served-stack.ts";
 
 const BLOCK = /^```(\w+)\n(.*?)^```$/gms;
 const DAY =
-  /^# (?<day>[\d-]{10})(: (?<client>\S+) uses (?<amount>[\d,]+)( on (?<nexus>\S+))?( with token (?<tokenId>\S+))?( for user (?<user>\S+))?)?$/;
+  /^# (?<day>[\d-]{10})(: (?<client>\S+) uses (?<amount>[\d,]+)( on (?<nexus>\S+))?( with token (?<tokenId>\S+))?( for user (?<user>\S+))?( dated (?<timestamp>\S+))?)?$/;
 
 const recipes = readFileSync("docs/recipes.md", "utf8")
   .split(/^## /m)
