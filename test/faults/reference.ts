@@ -341,8 +341,8 @@ export class Reference {
       });
   }
 
-  /** Worked out afresh from the catalog, the usage and the time. */
-  blockOf(scope, now) {
+  /** Worked out afresh from the catalog, the usage and the time, by the limits that `counts` picks. */
+  blockOf(scope, now, counts = (_reading) => true) {
     if (!this.isLive(scope)) return null;
     const license = this.licenses.get(scope.license);
     const actionOf = (own) => (license.enforcement === "monitor" ? "monitor" : (own ?? license.enforcement ?? "block"));
@@ -353,7 +353,7 @@ export class Reference {
     );
     const nextFunding = (until) => Math.min(renewal, ...this.balancesOf(license.id).comingStarts(now, until));
     const found = this.readingsOf(scope, now)
-      .filter(({ isReached }) => isReached)
+      .filter((reading) => reading.isReached && counts(reading))
       .map(({ isCap, max, until, enforcement }) =>
         isCap
           ? { action: actionOf(), reason: "Quota exceeded", limit: max, until: nextFunding(until) }

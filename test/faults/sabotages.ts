@@ -79,6 +79,51 @@ const forgottenCorrections: Layer = (call, send) => {
   return send(call);
 };
 
+const isOfWebhooks = ({ item }: Action) => kindOf(item) === "messages";
+
+/** Writes a commit's messages in a transaction of their own, just before the commit or just after it. */
+function messagesApart(when: "before" | "after"): Layer {
+  return async (call, send) => {
+    const actions = actionsOf(call);
+    const apart = actions.filter((action) => isPutOf("messages#")(action) && action.item.gzip);
+    if (apart.length === 0) return send(call);
+    const write = (some) => send({ ...call, request: { TransactItems: some.map(({ kind, input }) => ({ [kind]: input })) } });
+    if (when === "before") await write(apart);
+    // A check takes each one's place, so that the reasons of a cancellation still match the actions.
+    const check = ({ table, item }) => ({
+      kind: "ConditionCheck",
+      input: { TableName: table, Key: { pk: item.pk, sk: { S: `no ${item.sk.S}` } }, ConditionExpression: "attribute_not_exists(pk)" },
+    });
+    const reply = await write(actions.map((action) => (apart.includes(action) ? check(action) : action)));
+    if (when === "after" && reply.status === 200) await write(apart);
+    return reply;
+  };
+}
+
+/** Deletes a delivery as it is claimed, so that it gets one try. */
+const triedOnce: Layer = (call, send) => {
+  for (const [index, action] of actionsOf(call).entries()) {
+    if (action.kind === "Update" && isOfWebhooks(action) && action.item.sk.S.includes("#"))
+      call.request.TransactItems[index] = { Delete: { TableName: action.table, Key: action.item } };
+  }
+  return send(call);
+};
+
+/** Gives each read of a message another version, from which its id is made. */
+function idPerTry(): Layer {
+  let reads = 0;
+  return async (call, send) => {
+    const reply = await send(call);
+    const items = call.operation === "BatchGetItem" ? Object.values(reply.body.Responses ?? {}).flat() : [];
+    for (const { gzip } of items.filter((item) => item.gzip && isOfWebhooks({ item }))) {
+      const messages = unzipped(gzip).map((message) => ({ ...message, version: ++reads }));
+      gzip.B = gzipSync(JSON.stringify(messages)).toString("base64");
+    }
+    return reply;
+  };
+}
+
+const WEBHOOKS = { hasWebhooks: true, phases: 1, faultRate: 0.03, partitionUnits: undefined };
 const NO_FAULTS = { faultRate: 0, tearRate: 0, partitionUnits: undefined };
 const CLOSING = { ...NO_FAULTS, hasContracts: true, closes: true, eventsPerPhase: [0, 4] };
 const ONLY_TORN = { ...NO_FAULTS, tearRate: 1 };
@@ -111,5 +156,9 @@ export const SABOTAGES = {
   },
   "the version fence on a close": { ...CLOSING, sabotage: unfencedCloses, phases: 1 },
   "the record of what has been corrected": { ...CLOSING, sabotage: forgottenCorrections },
+  "a webhook's being written no sooner than its commit": { ...WEBHOOKS, sabotage: messagesApart("before") },
+  "a webhook's being written no later than its commit": { ...WEBHOOKS, sabotage: messagesApart("after") },
+  "a webhook's second try": { ...WEBHOOKS, sabotage: triedOnce },
+  "a webhook's stable id": { ...WEBHOOKS, sabotage: idPerTry() },
   "the redelivery of what is due": { sweepTasks: ["due"], faultRate: 0.03 },
 };

@@ -38,6 +38,6 @@ export class Scheduler {
       this.advance(this.random.int(0, mostMsPerStep));
       await next.run();
     }
-    await all;
+    return all;
   }
 }

@@ -40,6 +40,11 @@ test("under faults, a period is stated once, and its statement and corrections a
   expect((await simulateSeed(endpoint, 5, plan)).statedCorrections).toBeGreaterThan(0);
 });
 
+test.each([1, 2])("seed %i: under faults, each webhook is delivered under one id, and no other", async (seed) => {
+  const plan = { hasWebhooks: true, hasContracts: true, closes: true, deletes: seed === 2, phases: 1, faultRate: 0.03 };
+  expect((await simulateSeed(endpoint, seed, plan)).messages).toBeGreaterThan(0);
+});
+
 test("a replay of more than a page keeps the order of arrival", async () => {
   const plan = { phases: 1, eventsPerPhase: [1000, 1000], hasLateLicense: true, streaks: 1 };
   const calm = { faultRate: 0, partitionUnits: undefined, journalBounds: undefined };

@@ -11,6 +11,7 @@ import { judgeRemovals } from "./judge-removals.ts";
 import { createRemover } from "./remover.ts";
 import { createSeller } from "./seller.ts";
 import { createTraffic } from "./traffic.ts";
+import { createWebhooks } from "./webhooks.ts";
 import { CALM, createWorld } from "./world.ts";
 
 const JUMPS_MS = [0, 5000, 61_000, 20 * 60_000, 65 * 60_000];
@@ -28,6 +29,7 @@ function somePlan(random) {
     erases: false,
     deletes: false,
     closes: false,
+    hasWebhooks: false,
     eventsPerPhase: [6, 24],
     hasLateLicense,
     streaks: random.chance(hasLateLicense ? 0.7 : 0.2) ? 0.85 : 0,
@@ -52,6 +54,7 @@ export async function simulateSeed(endpoint: string, seed: number, options = {})
   const seller = createSeller(world, traffic, admin);
   const closer = createCloser(world, traffic, admin, choices);
   const remover = createRemover(world, traffic, admin, choices);
+  const webhooks = plan.hasWebhooks ? createWebhooks(world, admin) : undefined;
   const [lateLicense, ...otherLicenses] = LICENSES;
 
   async function addLicense(id: string) {
@@ -64,6 +67,7 @@ export async function simulateSeed(endpoint: string, seed: number, options = {})
   async function open() {
     for (const id of plan.hasLateLicense ? otherLicenses : LICENSES) await addLicense(id);
     for (const receiver of ["tms", "middleware"]) await admin.resume(receiver);
+    await webhooks?.addEndpoints();
     await traffic.revoke("revoked");
     if (!plan.hasContracts) return;
     for (const license of reference.licenses.values())
@@ -89,6 +93,7 @@ export async function simulateSeed(endpoint: string, seed: number, options = {})
       ...(random.chance(plan.seesaws) ? [admin.seesaw] : []),
       ...(plan.erases && witness.erasures === 0 ? [remover.erase] : []),
       ...(random.chance(0.5) ? [thrice(report)] : []),
+      ...(webhooks ? [webhooks.sendAmidOthers] : []),
       thrice(traffic.followStream),
       thrice(traffic.takeReports),
     ].map(later);
@@ -102,6 +107,7 @@ export async function simulateSeed(endpoint: string, seed: number, options = {})
       ...(plan.closes ? [closer.closeAmidOthers] : []),
       ...traffic.batches(random.int(3, 8)),
       ...[traffic.sweep, admin.blockByHand, admin.flap, admin.replay, admin.look].filter(() => random.chance(0.5)),
+      ...(webhooks ? [webhooks.sendAmidOthers] : []),
       thrice(traffic.followStream),
     ];
     await Promise.all(actions.map(later));
@@ -130,7 +136,7 @@ export async function simulateSeed(endpoint: string, seed: number, options = {})
     // Long enough for every lease, backoff and doubt to run out.
     for (const _ of range(3)) {
       scheduler.advance(80_000);
-      await scheduler.run([traffic.settle()], 0);
+      await scheduler.run([traffic.settle().then(webhooks?.send)], 0);
     }
     const api = new ApiClient(admin.fetch);
     const calls = range(6).map(() => someCall(random));
@@ -138,7 +144,9 @@ export async function simulateSeed(endpoint: string, seed: number, options = {})
     if (plan.hasContracts) await scheduler.run([judgeBalances(api, reference, scheduler.now)], 0);
     if (plan.erases || plan.deletes) await scheduler.run([judgeRemovals(world, api)], 0);
     await scheduler.run([closer.closeAndJudge()], 0);
+    const [messages = 0] = await scheduler.run([webhooks?.judge()], 0);
     return {
+      messages,
       ...closer.counts,
       events: reference.counted.size,
       replayedInOrder: witness.replayedInOrder,

@@ -30,6 +30,7 @@ const play = (seed: number) =>
         erases: seed % 7 === 0,
         deletes: seed % 9 === 0,
         closes: seed % 5 !== 4,
+        hasWebhooks: seed % 11 !== 0,
       });
 let failed = 0;
 for (let seed = from; seed < from + seeds; seed++) {

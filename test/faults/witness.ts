@@ -87,7 +87,7 @@ export class Witness {
   /** Each fold that was finished, by its license and last page. */
   readonly folds = new Set<string>();
   /** Each is called after every write. */
-  readonly watches = new Set<() => void>();
+  readonly watches = new Set<(write: object) => void>();
   /** Each is called with every write, while the reference is still as it was before it. */
   readonly beforeWrite = new Set<(write: object, errand: Errand) => void>();
   private edits = 0;
@@ -146,7 +146,7 @@ export class Witness {
     for (const scope of new Map(touched.map((each) => [nameOf(each), each])).values())
       this.checkNothingIsMissing(scope, timeOf(scope), isAdjustment);
     for (const scope of funded) this.checkNothingIsMissing(scope, timeOf(scope), true);
-    for (const watch of this.watches) watch();
+    for (const watch of this.watches) watch(write);
     return this.days.slice(known);
   }
 

@@ -9,6 +9,7 @@ import { deliverHandler } from "../../lib/handlers/deliver.ts";
 import { ingestHandler } from "../../lib/handlers/ingest.ts";
 import { sweepHandler } from "../../lib/handlers/sweep.ts";
 import { tmsCallbackHandler } from "../../lib/handlers/tms-callback.ts";
+import { webhooksHandler } from "../../lib/handlers/webhooks.ts";
 import { createTables, localClient, localClientConfig } from "../../lib/local/dynamodb-local.ts";
 import { lambdaContext } from "../../lib/local/invoke.ts";
 import { StreamReader } from "../../lib/local/triggers.ts";
@@ -23,6 +24,7 @@ import { FaultyDynamo } from "./faulty-dynamo.ts";
 import { readMemo } from "./read-memo.ts";
 import { FaultyMiddleware, FaultyTms } from "./receivers.ts";
 import { Scheduler } from "./scheduler.ts";
+import { plainQueueNames } from "./webhooks.ts";
 import { type Errand, Witness } from "./witness.ts";
 
 const HANDLERS = {
@@ -32,16 +34,17 @@ const HANDLERS = {
   sweep: sweepHandler,
   deliverTms: (platform, tms) => deliverHandler(platform, (core) => tmsSender(core, tms)),
   deliverMiddleware: (platform, _tms, broker) => deliverHandler(platform, (core) => middlewareSender(core, broker)),
+  webhooks: (platform, _tms, _broker, fetch) => webhooksHandler(platform, fetch),
 };
 
 /** The errors that our faults account for. Any other is a fault of the service, though a retry may hide it. */
 const EXPLAINED =
-  /The reply was lost|times in a row|races to write|being changed by someone else|has just been moved|overage to bill/;
+  /The reply was lost|times in a row|races to write|being changed by someone else|has just been moved|overage to bill|Gave up on webhooks/;
 
 /** Receivers and the stream are called far less often than the table, so each call is likelier to go wrong. */
 function likelihood(fault: string) {
   if (fault === "TMS slow") return 20;
-  if (/TMS|broker|unroutable|confirm|stream|reports|index|page/.test(fault)) return 6;
+  if (/TMS|endpoint|broker|unroutable|confirm|stream|reports|index|page/.test(fault)) return 6;
   return fault.startsWith("crash") ? 0.3 : 0.6;
 }
 
@@ -88,6 +91,7 @@ export async function createWorld(endpoint: string, random: Random, { sabotage, 
   const idle = new Map<string, object[]>();
   const arrivals = new Set<number>();
   const senders = new Map<string, (call: () => Response) => Promise<Response>>();
+  let answerWebhook: (url: string, init: object, crash: () => void) => Response;
   let stallIfChosen: ((call: Call) => Promise<void> | undefined) | undefined;
   const longStall: Layer = async (call, send) => {
     await stallIfChosen?.(call);
@@ -147,6 +151,7 @@ export async function createWorld(endpoint: string, random: Random, { sabotage, 
     withLayers(
       dynamo,
       ...(sabotage ? [sabotage] : []),
+      plainQueueNames,
       longStall,
       faulty.layer(call, () => instance.errand),
       memo,
@@ -172,6 +177,7 @@ export async function createWorld(endpoint: string, random: Random, { sabotage, 
       { environment, dynamo, clock, telemetry, journalBounds },
       httpTms("http://127.0.0.1:9", 5000, async () => key),
       broker,
+      (url, init) => call(() => answerWebhook(url, init, () => Object.assign(instance, { isDead: true }))),
     );
     return instance;
   }
@@ -200,6 +206,9 @@ export async function createWorld(endpoint: string, random: Random, { sabotage, 
       await action();
     },
     stallOne,
+    onWebhook(answer: typeof answerWebhook) {
+      answerWebhook = answer;
+    },
     async storedItems() {
       const items = [];
       for (const TableName of Object.values(tables))
