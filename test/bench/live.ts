@@ -34,39 +34,47 @@ async function until(isDone: () => unknown) {
   }
 }
 
-export const latency = (shape) => (endpoint: string, seed: number) => {
-  const [RATE, SECONDS, WARM_UP_SECONDS, ONE_IN] = [500, 40, 15, 50];
-  const licenses = licensesOf(shape).map((license) => ({
-    ...license,
-    rules: license.rules.map((rule) => (rule.token && !rule.nexus ? perToken({ aToken: 1e10 }) : rule)),
-  }));
-  return live(endpoint, licenses, async ({ broker, heard }) => {
-    const connection = await connectBroker(broker.env.AMQP_URL, { noDelay: true });
-    const channel = await connection.createChannel();
-    const nextEvent = eventSource(shape, seed);
-    const publishedAt = new Map();
-    const start = performance.now();
-    for (const n of range(RATE * (WARM_UP_SECONDS + SECONDS))) {
-      const early = start + (n * 1000) / RATE - performance.now();
-      if (early > 1) await setTimeout(early);
-      const row = { ...JSON.parse(nextEvent()), ...(n % ONE_IN === 0 && { tokenId: `reaches-${n}`, aToken: 1e10 }) };
-      if (n % ONE_IN === 0 && n >= RATE * WARM_UP_SECONDS) publishedAt.set(row.tokenId, performance.now());
-      channel.publish(
-        broker.topology.usage.exchange,
-        broker.topology.usage.routingKey,
-        Buffer.from(JSON.stringify(row)),
-        { persistent: true },
-      );
-    }
-    const delays = () =>
-      [...publishedAt].map(([token, at]) => heard.find(({ scope }) => scope.token === token)?.heardAt - at);
-    await until(() => delays().every(Number.isFinite));
-    await connection.close();
-    const sorted = delays().sort((a, b) => a - b);
-    const at = (share) => sorted[Math.ceil(share * sorted.length) - 1].toFixed(0);
-    return `event to config.update at ${RATE} a second: p50 ${at(0.5)} ms, p99 ${at(0.99)} ms, of ${sorted.length} blocks (goal: p99 under 1000)`;
-  });
-};
+const MIDDLEWARE = { name: "config.update", goalMs: 1000, listen: ({ heard }) => ({ heard }) };
+
+/** `receiver.listen` gives `heard`, a list that fills with each block's `scope` and `heardAt`, and may give `close`. */
+export const latency =
+  (shape, receiver = MIDDLEWARE) =>
+  (endpoint: string, seed: number) => {
+    const [RATE, SECONDS, WARM_UP_SECONDS, ONE_IN] = [500, 40, 15, 50];
+    const licenses = licensesOf(shape).map((license) => ({
+      ...license,
+      rules: license.rules.map((rule) => (rule.token && !rule.nexus ? perToken({ aToken: 1e10 }) : rule)),
+    }));
+    return live(endpoint, licenses, async (running) => {
+      const { broker } = running;
+      const { heard, close } = await receiver.listen(running);
+      const connection = await connectBroker(broker.env.AMQP_URL, { noDelay: true });
+      const channel = await connection.createChannel();
+      const nextEvent = eventSource(shape, seed);
+      const publishedAt = new Map();
+      const start = performance.now();
+      for (const n of range(RATE * (WARM_UP_SECONDS + SECONDS))) {
+        const early = start + (n * 1000) / RATE - performance.now();
+        if (early > 1) await setTimeout(early);
+        const row = { ...JSON.parse(nextEvent()), ...(n % ONE_IN === 0 && { tokenId: `reaches-${n}`, aToken: 1e10 }) };
+        if (n % ONE_IN === 0 && n >= RATE * WARM_UP_SECONDS) publishedAt.set(row.tokenId, performance.now());
+        channel.publish(
+          broker.topology.usage.exchange,
+          broker.topology.usage.routingKey,
+          Buffer.from(JSON.stringify(row)),
+          { persistent: true },
+        );
+      }
+      const delays = () =>
+        [...publishedAt].map(([token, at]) => heard.find(({ scope }) => scope.token === token)?.heardAt - at);
+      await until(() => delays().every(Number.isFinite));
+      await connection.close();
+      close?.();
+      const sorted = delays().sort((a, b) => a - b);
+      const at = (share) => sorted[Math.ceil(share * sorted.length) - 1].toFixed(0);
+      return `event to ${receiver.name} at ${RATE} a second: p50 ${at(0.5)} ms, p99 ${at(0.99)} ms, of ${sorted.length} blocks (goal: p99 under ${receiver.goalMs})`;
+    });
+  };
 
 export function renewal(endpoint: string) {
   const TOKENS = 10_000;

@@ -19,6 +19,7 @@ import { warmReservation } from "./reservations.ts";
 import { sidecar } from "./sidecar.ts";
 import { manyTokens, parkedFlood } from "./throttled.ts";
 import { throughput, unitsOnly, warmUp } from "./throughput.ts";
+import { renewalMessages, WEBHOOK } from "./webhooks.ts";
 import { WORKLOADS } from "./workloads.ts";
 
 // npm run bench -- [NAME...] [--seed N]
@@ -50,6 +51,8 @@ const BENCHMARKS = {
   "latency-mixed": latency(WORKLOADS.mixed),
   plan: changedPlan,
   renewal,
+  "webhook-latency": latency(WORKLOADS.mixed, WEBHOOK),
+  "webhook-renewal": renewalMessages,
   sweep: sweepReads,
   check: checkReads,
   gate,
@@ -66,7 +69,7 @@ const BENCHMARKS = {
 };
 /** They time nothing, or nothing on DynamoDB Local. */
 const needsNoWarmUp = (name: string) =>
-  /^(units-|reserve-|check-rate|growth|steady-hour|sweep|gate|sidecar|startup)/.test(name);
+  /^(units-|reserve-|check-rate|growth|steady-hour|webhook-renewal|sweep|gate|sidecar|startup)/.test(name);
 /** What runs when no name is given. */
 const USUAL =
   "hot mixed rich single steady bill tokens flood cold wide report licenses latency-mixed gate sidecar reserve reserve-rate reserve-behind check-rate".split(

@@ -87,12 +87,17 @@ function messagesApart(when: "before" | "after"): Layer {
     const actions = actionsOf(call);
     const apart = actions.filter((action) => isPutOf("messages#")(action) && action.item.gzip);
     if (apart.length === 0) return send(call);
-    const write = (some) => send({ ...call, request: { TransactItems: some.map(({ kind, input }) => ({ [kind]: input })) } });
+    const write = (some) =>
+      send({ ...call, request: { TransactItems: some.map(({ kind, input }) => ({ [kind]: input })) } });
     if (when === "before") await write(apart);
     // A check takes each one's place, so that the reasons of a cancellation still match the actions.
     const check = ({ table, item }) => ({
       kind: "ConditionCheck",
-      input: { TableName: table, Key: { pk: item.pk, sk: { S: `no ${item.sk.S}` } }, ConditionExpression: "attribute_not_exists(pk)" },
+      input: {
+        TableName: table,
+        Key: { pk: item.pk, sk: { S: `no ${item.sk.S}` } },
+        ConditionExpression: "attribute_not_exists(pk)",
+      },
     });
     const reply = await write(actions.map((action) => (apart.includes(action) ? check(action) : action)));
     if (when === "after" && reply.status === 200) await write(apart);

@@ -61,13 +61,15 @@ export function createWebhooks(world: World, admin: Administrator) {
       const [before, after] = [known.get(nameOf(standing.scope)), blockToKnow(standing, head)];
       known.set(nameOf(standing.scope), after);
       const causeOf = (block) => block && `${block.action} ${block.reason} ${block.meter} ${block.interval}`;
-      if (after && (causeOf(after) !== causeOf(before) || Date.parse(before.until) <= at)) told["quota.blocked"].push(after);
+      if (after && (causeOf(after) !== causeOf(before) || Date.parse(before.until) <= at))
+        told["quota.blocked"].push(after);
       if (before && !after) told["quota.lifted"].push(before);
     }
     if (isDeleted) for (const message of due) message.mayBeDropped ||= message.license === license;
     if (isDeleted || endpoints.size === 0) return;
     for (const [type, items] of Object.entries(told))
-      if (items.length > 0) due.push({ license, type, at, text: describeMessage({ license, timestamp: iso(at), type, items }) });
+      if (items.length > 0)
+        due.push({ license, type, at, text: describeMessage({ license, timestamp: iso(at), type, items }) });
   }
   witness.watches.add((write) => {
     for (const head of write.heads) sawCommit(write, head);
@@ -77,13 +79,16 @@ export function createWebhooks(world: World, admin: Administrator) {
     const { secret, bodies, accepted } = endpoints.get(new URL(url).pathname.slice(1));
     const id = headers["webhook-id"];
     if ((bodies.get(id) ?? body) !== body) violations.push(`webhook ${id} came again with another body`);
-    if (headers["webhook-signature"] !== new Webhook(secret).sign(id, new Date(headers["webhook-timestamp"] * 1000), body))
+    if (
+      headers["webhook-signature"] !== new Webhook(secret).sign(id, new Date(headers["webhook-timestamp"] * 1000), body)
+    )
       violations.push(`webhook ${id} has a wrong signature`);
     bodies.set(id, body);
     if (happens("sender crashes as an endpoint is called")) crash();
     if (isDown || happens("endpoint down")) throw new TypeError("fetch failed", { cause: { code: "ECONNREFUSED" } });
     const status = [302, 429, 500].find((code) => happens(`endpoint ${code}`));
-    if (status) return new Response(null, { status, headers: status === 429 ? { "retry-after": RETRY_AFTER_SECONDS } : {} });
+    if (status)
+      return new Response(null, { status, headers: status === 429 ? { "retry-after": RETRY_AFTER_SECONDS } : {} });
     accepted.add(id);
     if (happens("endpoint slow")) throw new DOMException("Timed out", "TimeoutError");
     return new Response("{}");
@@ -95,7 +100,10 @@ export function createWebhooks(world: World, admin: Administrator) {
     send,
     async addEndpoints() {
       for (const [id, types] of Object.entries(ENDPOINTS)) {
-        const { secret } = await admin.request("PUT", `/v1/webhooks/${id}`, { url: `https://hooks.invalid/${id}`, types });
+        const { secret } = await admin.request("PUT", `/v1/webhooks/${id}`, {
+          url: `https://hooks.invalid/${id}`,
+          types,
+        });
         endpoints.set(id, { secret, bodies: new Map(), accepted: new Set() });
       }
     },
@@ -120,7 +128,11 @@ export function createWebhooks(world: World, admin: Administrator) {
           message[name] = accepted.has(id);
         }
         const lost = owed.filter((each) => !each[name] && !each.mayBeDropped && scheduler.now - each.at < RETRIED_MS);
-        assert.deepEqual(lost.map(({ text }) => text), [], `${name} has accepted every message`);
+        assert.deepEqual(
+          lost.map(({ text }) => text),
+          [],
+          `${name} has accepted every message`,
+        );
       }
       const { webhooks, webhooksStalledSince } = await admin.request("GET", "/v1/status");
       assert(webhooks.every(({ oldest }) => oldest === null) && !webhooksStalledSince, "no webhook is left waiting");
