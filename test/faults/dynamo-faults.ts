@@ -35,7 +35,7 @@ export function dynamoFaults(random: Random, happens: (fault: string) => boolean
       if (!isAtEnd) Object.assign(body, { Items: items, LastEvaluatedKey: lastKey });
     }
     if (request.IndexName) {
-      const partition = JSON.stringify(Object.values(request.ExpressionAttributeValues)[0]);
+      const partition = JSON.stringify([request.IndexName, Object.values(request.ExpressionAttributeValues)[0]]);
       const earlier = indexAnswers.get(partition) ?? [];
       indexAnswers.set(partition, body.Items);
       if (happens("lagging index")) body.Items = [...earlier, ...body.Items].filter(() => random.chance(0.6));
