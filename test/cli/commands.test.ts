@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { Webhook } from "standardwebhooks";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { iso } from "../../lib/base/time.ts";
 import { signedFetch } from "../../lib/cli/connect.ts";
@@ -9,6 +10,7 @@ import { createProgram } from "../../lib/cli/program.ts";
 import { quota } from "../support/cli.ts";
 import { acme, CENTURY, event, jsonLines, perToken } from "../support/samples.ts";
 import { service } from "../support/service.ts";
+import { receiver } from "../support/webhooks.ts";
 
 const license = acme({ quotas: [CENTURY], rules: [perToken({ aToken: 10 })] });
 const running = (...licenses) => service({ STAGE: randomUUID() }, ...licenses);
@@ -21,6 +23,7 @@ test("npm start tells the story that the README shows", async () => {
     .split("\n")
     .filter((line) => line !== "…");
   expect(stdout.split("\n")).toEqual(expect.arrayContaining(shown));
+  expect(stdout).toMatch(/What a webhook would be sent\n.* quota.blocked: .* token t-1 is blocked/s);
 });
 
 test("a step longer than a window loses none of its blocks", async () => {
@@ -92,6 +95,18 @@ test("requests to AWS are signed for the API's region", async () => {
 });
 
 describe("against quota dev", () => {
+  test("dev shows each webhook, and sends it to an endpoint whose URL came on standard input", async () => {
+    const [dev, endpoint] = [await running(license), await receiver()];
+    const added = await quota(["--url", dev.url, "--json", "webhook", "add", "a", "-"], {
+      input: `${endpoint.url}\r\n`,
+    });
+    await dev.run("block acme --token t --note n");
+    await expect.poll(() => endpoint.requests).toHaveLength(1);
+    const [{ body, headers }] = endpoint.requests;
+    const message = new Webhook(JSON.parse(added.stdout).secret).verify(body, headers);
+    expect(dev.deliveries).toContainEqual({ at: message.timestamp, receiver: "webhook", message });
+  });
+
   test("an operator follows a token from its block to its lift, and ids cannot steer the terminal", async () => {
     const dev = await running(license);
     const token = "t\u001b[2J";

@@ -126,6 +126,19 @@ test("what comes while delivery to the middleware is paused is never sent", asyn
   expect(tokensOf(endpoint)).toEqual(["before"]);
 });
 
+test("a throttle that comes under a minute's block is told to the endpoint, and is no news to the middleware", async () => {
+  const limits = [
+    { interval: "day", max: { aToken: 2 }, enforcement: "throttle" },
+    { interval: 60, max: { requests: 1 } },
+  ];
+  const stack = await stackWith([acme({ throttle: { requestsPerMinute: 5 }, rules: [{ token: "*", limits }] })]);
+  const endpoint = await addWebhook(stack, "all");
+  for (const _ of range(3)) await stack.send(event({ tokenId: "t" }));
+  await stack.sendWebhooks();
+  expect(endpoint.bodies()).toMatchObject([{ data: { items: [{ action: "throttle" }] } }]);
+  expect(stack.updates()).toMatchObject([{ block: { action: "block" } }]);
+});
+
 test("a commit that has nothing to tell reads no endpoints", async () => {
   let reads = 0;
   const counting = ({ body }, send) => {

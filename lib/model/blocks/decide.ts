@@ -123,12 +123,11 @@ function blockFor(view: LicenseView, scope: Scope, cause: Cause, inForce: Block[
 function record(draft: Draft, before: BlockRecord | undefined, after: BlockRecord): void {
   const old = before?.block ?? null;
   const sameBlock = isDeepStrictEqual(old, after.block) && before?.audience === after.audience;
-  const sameRecord =
-    sameBlock &&
-    (["manual", "lasting", "sparedAtTms"] as const).every((part) => isDeepStrictEqual(before?.[part], after[part]));
+  const isAsDelivered =
+    sameBlock && isDeepStrictEqual(before?.manual, after.manual) && before?.sparedAtTms === after.sparedAtTms;
   const key = scopeKey(after.scope);
-  if (sameRecord || draft.blockChanges.has(key)) return;
-  draft.blockChanges.set(key, { before, after });
+  if ((isAsDelivered && isDeepStrictEqual(before?.lasting, after.lasting)) || draft.blockChanges.has(key)) return;
+  draft.blockChanges.set(key, { before, after, isAsDelivered });
   const block = after.block ?? old;
   if (!block || sameBlock) return;
   const { head } = draft;

@@ -27,6 +27,8 @@ export interface BlockChange {
   after: BlockRecord;
   /** Sends the record to the middleware even if nothing that it sees has changed. */
   resend?: boolean;
+  /** Set if only `lasting` has changed, which the middleware need not be told. */
+  isAsDelivered?: boolean;
 }
 
 /** The license's entry in the list of licenses. */
@@ -109,7 +111,7 @@ export class Draft extends LicenseView {
   resend(scope: Scope): void {
     const before = this.state.blockRecord(scope);
     const key = scopeKey(scope);
-    if (before && !this.blockChanges.has(key)) this.blockChanges.set(key, { before, after: before, resend: true });
+    if (before) this.blockChanges.set(key, { before, after: before, ...this.blockChanges.get(key), resend: true });
   }
 
   /** Whether committing it would change nothing but the version. */

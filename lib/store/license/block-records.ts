@@ -53,9 +53,9 @@ export const LIFT_KEPT_MS = 30 * DAY_MS;
  */
 const MONITORED_LIFT_KEPT_MS = 400 * DAY_MS;
 
-export function blockActions({ head, now }: Draft, { before, after, resend }: BlockChange): Action[] {
+export function blockActions({ head, now }: Draft, { before, after, resend, isAsDelivered }: BlockChange): Action[] {
   const { scope, block } = after;
-  const mustBeSent = resend || enforced(block) || enforced(before?.block);
+  const mustBeSent = resend || (!isAsDelivered && (enforced(block) || enforced(before?.block)));
   const set = {
     standing: JSON.stringify(after),
     version: head.version,
