@@ -1,3 +1,4 @@
+import { rm } from "node:fs/promises";
 import { build, type Plugin } from "esbuild";
 import { PAGE_FOLDER } from "../lib/console/server/console.ts";
 
@@ -11,11 +12,15 @@ const dropUnusedImports: Plugin = {
   setup: ({ onResolve }) => onResolve({ filter: SERVICE_ONLY }, () => ({ external: true, sideEffects: false })),
 };
 
+// The parts of the script are named by their content, so those of an earlier build would stay.
+await rm(PAGE_FOLDER, { recursive: true, force: true });
+
 const { metafile } = await build({
   entryPoints: ["main.tsx", "index.html", "icon.svg"].map((name) => `lib/console/page/${name}`),
   loader: { ".html": "copy", ".svg": "copy" },
   outdir: PAGE_FOLDER,
   bundle: true,
+  splitting: true,
   minify: true,
   format: "esm",
   target: "es2023",
@@ -23,5 +28,6 @@ const { metafile } = await build({
   plugins: [dropUnusedImports],
 });
 
-const needed = Object.values(metafile.outputs).flatMap(({ imports }) => imports.map(({ path }) => path));
+const imports = Object.values(metafile.outputs).flatMap((output) => output.imports);
+const needed = imports.filter(({ external }) => external).map(({ path }) => path);
 if (needed.length > 0) throw new Error(`The console's page uses code that needs ${needed.join(", ")}.`);

@@ -30,6 +30,7 @@ import {
   readOutlook,
   readOverview,
 } from "../service/reports/lists.ts";
+import { search } from "../service/reports/search.ts";
 import { readStatus } from "../service/reports/status.ts";
 import { readUsage } from "../service/reports/usage.ts";
 import { amend, release, reserve } from "../service/reservations/reserve.ts";
@@ -106,6 +107,7 @@ export function createOperations(core: Core, environment: Environment): Operatio
     amend: ({ params: { id }, body }) => amend(core, id, body),
     release: async ({ params: { id } }) => ({ id, released: await release(core, id) }),
     explain: ({ body }) => explain(core, body),
+    search: ({ params }) => search(core, params.text, params.cursor),
     listBlocks: async ({ params }) => ({ stage, ...(await listBlocks(core, params.license, params.cursor)) }),
     listBlocksWithNotes: ({ params }) => listBlocksWithNotes(core, params.license, params.cursor),
     async listClients({ params }) {
@@ -115,8 +117,8 @@ export function createOperations(core: Core, environment: Environment): Operatio
       return { stage, ...page };
     },
     block: ({ body, by }) => setManual(core, body.scope, body, by),
-    unblock: ({ body, by }) => removeManual(core, body.scope, body.note, by),
-    listLicenses: ({ params }) => listLicenses(core, params.cursor, (license) => license.source),
+    unblock: ({ body, by }) => removeManual(core, body.scope, body, by),
+    listLicenses: ({ params }) => listLicenses(core, params.cursor, (license) => license.source, params),
     async getLicense({ params }, reply) {
       const { license, etag } = await readLicense(core, params.id);
       reply.headers.etag = `"${etag}"`;
@@ -135,11 +137,11 @@ export function createOperations(core: Core, environment: Environment): Operatio
       acceptedUnlessComplete(reply, await deleteLicense(core, { ...params, by, budget })),
     erase: async ({ params, body, by, budget }, reply) =>
       acceptedUnlessComplete(reply, await erase(core, { license: params.id, ...body, by, budget })),
-    usage: ({ params }) => readUsage(core, params.id, params.quota, params.cursor),
+    usage: ({ params }) => readUsage(core, params),
     periods: ({ params }) => listPeriods(core, params.id, params.cursor),
     listGrants: ({ params }) => listGrants(core, params.id, params.cursor),
     grant: ({ params, body, by }) => grant(core, params.id, body, by),
-    revoke: ({ params, by }) => revoke(core, params.id, params.grant, by),
+    revoke: ({ params, body, by }) => revoke(core, params.id, { id: params.grant, ...body }, by),
     close: ({ params: { id, dryRun }, body, by }) => close(core, { license: id, ...body, dryRun, by }),
     listStatements: ({ params, budget }) => listStatements(core, params, budget),
     report: ({ params, budget }) => report(core, params, budget),

@@ -60,11 +60,15 @@ function daysOf(interval: Exclude<CalendarInterval, "hour">, local: Temporal.Zon
 
 const names = /* @__PURE__ */ new LRUCache<string, string>({ max: 1000 });
 
+export function localDay(at: number, zone: string): string {
+  return Temporal.Instant.fromEpochMilliseconds(at).toZonedDateTimeISO(zone).toPlainDate().toString();
+}
+
+/** `localDay` with a cache, for counting. */
 export function dayAt(zone: string, at: number): string {
   const { from } = windowAt("day", zone, at);
   const key = `${from} ${zone}`;
-  const day =
-    names.get(key) ?? Temporal.Instant.fromEpochMilliseconds(from).toZonedDateTimeISO(zone).toPlainDate().toString();
+  const day = names.get(key) ?? localDay(from, zone);
   names.set(key, day);
   return day;
 }

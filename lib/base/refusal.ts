@@ -8,6 +8,8 @@ export const REFUSAL_STATUS = {
   "not-deletable": 409,
   "being-deleted": 409,
   "adjustment-conflict": 409,
+  "would-shorten": 409,
+  "block-changed": 412,
   "license-exists": 412,
   "stale-etag": 412,
   "too-large": 413,

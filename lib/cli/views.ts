@@ -92,6 +92,11 @@ export function printQuotaUse(license: string, quota: QuotaUse): void {
   }
 }
 
+export function printOutcome(sentence: string, caveats: string[]): void {
+  print(sentence);
+  for (const caveat of caveats) print(caveat, "yellow");
+}
+
 function describeNotice({ license, kind, subject, events, outOf }: Notice): string {
   const share = `${events.toLocaleString("en-US")} of ${pluralize(outOf, "event")}`;
   switch (kind) {

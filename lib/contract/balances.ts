@@ -3,6 +3,7 @@ import { amountSchema } from "../base/amount.ts";
 import { BOUNDS } from "../base/bounds.ts";
 import { type Fields, intactIdSchema, numberSchema, orNone, textSchema } from "../base/fields.ts";
 import { GRANT_STATES } from "../model/balance/wallet.ts";
+import { blockSchema } from "../model/blocks/block.ts";
 import { dateSchema } from "../model/catalog/schema.ts";
 import { figuresSchema } from "../model/statements/statement.ts";
 
@@ -43,7 +44,17 @@ export const grantSchema = z
   .meta({ id: "Grant" });
 export type GrantView = z.output<typeof grantSchema>;
 
-export const grantedSchema = grantSchema.extend({ created: z.boolean().describe("False if it had been made before.") });
+export const grantedSchema = grantSchema.extend({
+  created: z.boolean().describe("False if it had been made before."),
+  standing: blockSchema
+    .nullable()
+    .describe("The block that still refuses or throttles the whole license, without its clients."),
+});
+export type Granted = z.output<typeof grantedSchema>;
+
+export const revocationSchema = z
+  .strictObject({ note: orNone(textSchema(BOUNDS.noteBytes)).describe("Why. It is kept in the history.") })
+  .prefault({});
 
 export const periodSchema = z
   .object({

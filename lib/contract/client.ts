@@ -64,9 +64,16 @@ export class ApiClient {
   }
 }
 
+const HINTS: Record<number, string> = {
+  403: "Check your AWS credentials and their policy.",
+  413: "The request is too large.",
+  429: "The API is getting too many requests. Try again.",
+  504: "The API took too long. Try again, or ask for less at once.",
+};
+
 /** Describes an answer that did not come from our handler, such as an error of API Gateway's. */
 function foreign({ status, statusText }: Response): Problem {
-  const hint = status === 403 ? "Check your AWS credentials and their policy." : "Is this the quota API's address?";
+  const hint = HINTS[status] ?? (status >= 500 ? "The API has failed. Try again." : "Is this the quota API's address?");
   return {
     type: "about:blank",
     title: statusText,

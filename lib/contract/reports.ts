@@ -5,6 +5,7 @@ import { idSchema, isFields, textSchema } from "../base/fields.ts";
 import { parseJson } from "../base/json.ts";
 import { blockSchema } from "../model/blocks/block.ts";
 import { needsCalls } from "../model/calls/groups.ts";
+import { perShape } from "../model/catalog/key.ts";
 import { GROUPINGS } from "../model/usage/days.ts";
 import { listOfMany, quotaUseSchema } from "./views.ts";
 
@@ -141,6 +142,8 @@ export const outlookParams = z.strictObject({
 
 export const outlookSchema = overviewRowSchema.extend({
   timezone: z.string(),
+  latestPeriod: z.string().nullable().describe("The id of the last period that has begun, even if it has ended."),
+  pers: z.array(z.object(perShape)).describe("What its limits are `per`. One value of each can be blocked."),
   course: z
     .array(z.object({ at: z.string(), left: z.string().nullable().describe("Null from where nothing is capped.") }))
     .describe("What was left at each midnight, on both sides of each renewal and each grant's start or end, and now."),

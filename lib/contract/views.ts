@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { signedSchema } from "../base/amount.ts";
 import { BOUNDS } from "../base/bounds.ts";
-import { intactIdSchema, orNone, textSchema } from "../base/fields.ts";
+import { idSchema, intactIdSchema, orNone, textSchema } from "../base/fields.ts";
 import { timeSchema } from "../base/time.ts";
 import { blockSchema, intervalName, manualSchema, versionedBlockSchema } from "../model/blocks/block.ts";
 import { tokenStatusSchema } from "../model/blocks/tms.ts";
@@ -52,8 +52,15 @@ export const manualBlockSchema = z.strictObject({
   note: note.describe("Private: only administrators and readers see it."),
   message: orNone(note).describe("What the refused caller reads, in place of the standard sentence."),
   until: time,
+  shorten: z.boolean().optional().describe("Without it, a block that would replace a longer manual one is a 409."),
 });
-export const manualLiftSchema = manualBlockSchema.partial({ note: true });
+
+export const manualLiftSchema = manualBlockSchema.partial({ note: true }).extend({
+  ifStill: z
+    .strictObject({ note, until: z.iso.datetime().nullable().optional() })
+    .optional()
+    .describe("412 unless the manual block has this note and, if one is given, this end."),
+});
 
 const outrankedManual = manualSchema.optional().describe("A manual block that waits under this longer one.");
 
@@ -67,8 +74,14 @@ export type GatewayBlock = z.output<typeof gatewayBlockSchema>;
 
 export const manualAnswerSchema = z.object({
   block: blockSchema.nullable(),
+  standing: blockSchema
+    .nullable()
+    .describe(
+      "The strongest other block on all of the scope's calls, once the manual one has gone. It has no clients.",
+    ),
   notice: z.string().optional().describe("Why the block may do less than was meant."),
 });
+export type ManualAnswer = z.output<typeof manualAnswerSchema>;
 
 const fieldValue = z.union([z.string(), z.number(), z.boolean()], "must be text, a number or a boolean");
 
@@ -147,6 +160,17 @@ export const quotaUseSchema = z.object({
     .describe("Absent for no cap."),
 });
 
+export const scopeChoiceSchema = z.strictObject({
+  only: z
+    .enum(["license", "consumers", "blocked"], "must be license, consumers or blocked")
+    .optional()
+    .describe("Only the license's own scopes or the consumers', with no keys; or only the scopes that have a block."),
+  search: idSchema
+    .optional()
+    .describe("Only this token's scopes or, if it is no token, the scopes that hold this text in any letter case."),
+});
+export type ScopeChoice = z.output<typeof scopeChoiceSchema>;
+
 export const usageSchema = listOf(
   z.object({ scope: scopeSchema, used: amounts, limits: z.array(limitUseSchema) }),
 ).extend({
@@ -179,6 +203,13 @@ export const explanationSchema = z.object({
     .optional()
     .describe("Set if `verdict` allows the call, and a reservation would be refused."),
   license: z.string(),
+  timezone: z.string(),
+  narrower: z
+    .object({
+      blocks: z.array(blockSchema.extend({ outrankedManual })),
+      more: z.boolean().describe("There may be others."),
+    })
+    .describe("Blocks on a token, a nexus or a key that the call did not name. They stop some such calls."),
   quota: quotaUseSchema.optional().describe("The active period. Absent if there is none."),
   groups: z
     .record(z.string(), z.array(z.string()))
@@ -203,6 +234,7 @@ export const parkedRowSchema = z.object({
   id: z.string(),
   reason: parkReasonSchema,
   detail: z.string(),
+  client: z.string().optional().describe("Absent if the row names none, or was parked before release 0.4.0."),
   source: z.enum(["usage", "tms"]),
   arrivedAt: z.string(),
   bytes: z.number(),

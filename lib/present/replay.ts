@@ -1,7 +1,7 @@
 import type { ApiClient } from "../contract/client.ts";
 import type { Replayed } from "../contract/views.ts";
 import type { ParkReason } from "../model/usage/event.ts";
-import { pluralize } from "./words.ts";
+import { atLeast, pluralize } from "./words.ts";
 
 type ReplayTotals = Omit<Replayed, "next">;
 
@@ -25,7 +25,9 @@ export async function replayAll(
   return totals;
 }
 
-export function describeReplay(totals: ReplayTotals): string {
+/** Says what a replay did, and how many rows are parked now, those that it did not try included. */
+export async function describeReplay(api: ApiClient, totals: ReplayTotals): Promise<string> {
+  const { parked } = await api.call("status");
   const reports = totals.reports > 0 ? `, ${pluralize(totals.reports, "TMS report")} recorded` : "";
-  return `${pluralize(totals.counted, "event")} counted, ${totals.duplicates} counted before${reports}, ${totals.parked} still parked.`;
+  return `${pluralize(totals.counted, "event")} counted, ${totals.duplicates} counted before${reports}, ${atLeast(parked)} still parked.`;
 }

@@ -1,8 +1,9 @@
 import Big from "big.js";
-import { dayAt } from "../base/calendar.ts";
+import { localDay } from "../base/calendar.ts";
 import { someOf } from "../base/refusal.ts";
 import type { Closed, StatementList } from "../contract/routes/statements.ts";
 import type { Figures, Statement } from "../model/statements/statement.ts";
+import type { ClosedLicenses } from "./closing.ts";
 import { amountCell, type Cell } from "./csv.ts";
 import { csvNaming } from "./naming.ts";
 import { describeUnassigned, formatTime } from "./words.ts";
@@ -17,7 +18,7 @@ export function statementRecords(statements: Statement[], licenses: StatementLis
   const header = ["license", ...naming.titles, "number", "date", "kind", "period", "from", "until", ...AMOUNTS];
   const records = statements.flatMap((statement) => {
     const { license, number, date, period, from, until, timezone, corrections } = statement;
-    const dayOf = (time: string | null): Cell => time && dayAt(timezone, Date.parse(time));
+    const dayOf = (time: string | null): Cell => time && localDay(Date.parse(time), timezone);
     const record = (about: Cell[], amounts: Amounts): Cell[] => [
       license,
       ...naming.cellsOf(namingOf.get(license) ?? {}),
@@ -50,4 +51,8 @@ export function describeLeftOpen({ license, notEnded, earlier, unassigned }: Clo
     ...(earlier.length > 0 ? [`earlier periods have no statement: ${someOf(earlierIds, PERIODS_NAMED)}`] : []),
     ...unassigned.map((usage) => `no statement has the usage ${describeUnassigned(usage)}`),
   ].map((line) => `${license}: ${line}`);
+}
+
+export function describeNotClosed({ license, detail }: ClosedLicenses["failed"][number]): string {
+  return `License ${license} was not closed: ${detail}`;
 }

@@ -1,3 +1,4 @@
+import { formatDate } from "../base/format-date.ts";
 import { iso } from "../base/time.ts";
 import type { WebhookBody } from "../contract/webhooks.ts";
 import type { Block } from "../model/blocks/block.ts";
@@ -22,16 +23,7 @@ type LocalTime = (time: string | number) => string;
 
 /** Tells of the widest item, and counts the others. It has its own time, since messages can come late and out of order. */
 function sentenceOf(message: Message): string {
-  const format = new Intl.DateTimeFormat("en-GB", {
-    year: "numeric",
-    month: "short",
-    day: "numeric",
-    hour: "2-digit",
-    minute: "2-digit",
-    timeZone: message.timezone,
-    timeZoneName: "short",
-  });
-  const local: LocalTime = (time) => format.format(new Date(time));
+  const local: LocalTime = (time) => formatDate(time, "moment", message.timezone);
   const others = message.items.length - 1 + (message.omitted ?? 0);
   const more = others > 0 ? ` And ${pluralize(others, `more ${NOUNS[message.type]}`)}.` : "";
   const license = message.name ? `${message.name} (${message.license})` : message.license;

@@ -1,16 +1,19 @@
 import Big from "big.js";
-import type { GrantView } from "../contract/balances.ts";
+import { formatDate } from "../base/format-date.ts";
+import { someOf } from "../base/refusal.ts";
+import type { Granted, GrantView } from "../contract/balances.ts";
 import type { Edited } from "../contract/license-changes.ts";
 import { RECEIVERS, tmsCanBeToldOf } from "../contract/receivers.ts";
-import type { Explanation, LimitUse, TokenState, Usage } from "../contract/views.ts";
-import { type Block, describeInterval } from "../model/blocks/block.ts";
+import type { Explanation, LimitUse, ManualAnswer, TokenState, Usage } from "../contract/views.ts";
+import { type Block, describeInterval, describeUse, standardMessage, withoutNote } from "../model/blocks/block.ts";
 import { describeSelector } from "../model/catalog/rules.ts";
 import { NO_QUOTA } from "../model/catalog/schema.ts";
 import type { HistoryView, Warning } from "../model/commit/history.ts";
 import { FIGURES, type Figures, type Statement } from "../model/statements/statement.ts";
 import { describeScope, type Scope } from "../model/usage/scope.ts";
 
-// How the commands and the console put things into words.
+// How the commands and the console put things into words. The console passes a license's `zone`, and gets its times
+// as a person there reads them. The commands pass none, and get UTC.
 
 /** A count with its noun, such as "1 row" or "1,200 rows". */
 export function pluralize(count: number, noun: string): string {
@@ -27,8 +30,9 @@ export function atLeast({ count, more }: { count: number; more: boolean }): stri
   return `${count}${more ? "+" : ""}`;
 }
 
-export function formatTime(time: string | null): string {
-  return time === null ? "-" : time.replace("T", " ").replace(/\.\d+Z$/, "Z");
+export function formatTime(time: string | null, zone?: string): string {
+  if (time === null) return "-";
+  return zone ? formatDate(time, "moment", zone) : time.replace("T", " ").replace(/\.\d+Z$/, "Z");
 }
 
 /** The percentage is rounded down, or a limit that is nearly reached would show as 100%. A limit of 0 gives 100. */
@@ -42,8 +46,20 @@ export function scopeInLicense(scope: Scope): string {
   return `${describeScope(scope)}${(scope.consumer ?? scope.token) === undefined ? "" : ` of ${scope.license}`}`;
 }
 
-export function blockInBrief({ action, reason, until }: Block): string {
-  return `${action}, ${reason}${until ? `, until ${formatTime(until)}` : ""}`;
+export function blockInBrief({ action, reason, until }: Block, zone?: string): string {
+  return `${action}, ${reason}${until ? `, until ${formatTime(until, zone)}` : ""}`;
+}
+
+/** A block in a sentence. An operator's own message gets a prefix, since alone it would not say what is blocked. */
+export function describeBlock(block: Block, zone?: string): string {
+  const { message } = withoutNote(block);
+  if (message !== standardMessage(block))
+    return block.reason === "Manual" ? `${blockedUntil(block, zone)} Callers read: ${message}` : message;
+  return zone ? standardMessage(block, { amount, time: (at) => formatTime(at, zone) }) : message;
+}
+
+function blockedUntil({ scope, until }: Block, zone?: string): string {
+  return `Blocked ${describeScope(scope)}${until ? ` until ${formatTime(until, zone)}` : ""}.`;
 }
 
 /** Says what is behind a block: the limit that was reached, the operator's note, or a denied group's patterns. */
@@ -54,11 +70,11 @@ export function blockDetail({ meter, interval = "quota", used = "0", limit = "0"
 
 /** What ends a block that has no `until`. */
 export const ENDED_BY: Record<Block["reason"], string> = {
-  Manual: "Unblocked by hand",
-  Denied: "The rule is removed",
-  "Quota expired": "A new quota starts",
-  "Quota exceeded": "A grant, or more quota",
-  "Limit reached": "The limit is raised",
+  Manual: "until it is unblocked",
+  Denied: "until the rule is removed",
+  "Quota expired": "until a new quota starts",
+  "Quota exceeded": "until a grant, or more quota",
+  "Limit reached": "until the limit is raised",
 };
 
 export function describeGroup(name: string, patterns: string[]): string {
@@ -94,9 +110,19 @@ export function onlyCounts({ limit, reached }: LimitUse): boolean {
   return limit === "0" && !reached;
 }
 
-/** Confirms that a manual block was removed. `block` is another block that still applies to the scope, if any. */
-export function describeUnblocking(block: Block | null): string {
-  return block ? `Removed, but another block stands. ${block.message}` : "Lifted.";
+/** Confirms a manual block. It says when calls are accepted again only if no other block outlasts it. */
+export function describeBlocking({ block, standing }: ManualAnswer, zone?: string): string {
+  if (block?.reason !== "Manual") return "Blocked by hand.";
+  return standing ? blockedUntil(block, zone) : describeBlock(block, zone);
+}
+
+export function describeUnblocking({ standing }: ManualAnswer): string {
+  return standing ? "The manual block is removed." : "Lifted.";
+}
+
+/** Warns that a block, an unblock or a grant does less than it may seem to. */
+export function caveatsOf({ standing, notice }: Omit<ManualAnswer, "block">, zone?: string): string[] {
+  return [...(standing ? [`Another block stands. ${describeBlock(standing, zone)}`] : []), ...(notice ? [notice] : [])];
 }
 
 // How the commands and the console put periods and grants into words.
@@ -118,15 +144,15 @@ export function balanceFacts({ balance, reserved }: QuotaUse): string[] {
   ].filter((fact) => typeof fact === "string");
 }
 
-export function describeGranting(license: string, made: GrantView & { created: boolean }): string {
+export function describeGranting(license: string, made: Granted, zone?: string): string {
   if (!made.created)
     return `${made.id} had been granted before${made.revokedAt ? ", and stays revoked" : ""}. Nothing changed.`;
-  const dates = `from ${formatTime(made.from)}${made.until ? ` until ${formatTime(made.until)}` : ", with no end"}`;
+  const dates = `from ${formatTime(made.from, zone)}${made.until ? ` until ${formatTime(made.until, zone)}` : ", with no end"}`;
   return `Granted ${amount(made.aToken)} aToken to ${license} as ${made.id}, ${dates}.`;
 }
 
-export function describeRevoking({ id, revokedAt, spent, aToken }: GrantView): string {
-  return `Revoked ${id} at ${formatTime(revokedAt)}. It has paid ${amount(spent)} of its ${amount(aToken)} aToken, which stays paid.`;
+export function describeRevoking({ id, revokedAt, spent, aToken }: GrantView, zone?: string): string {
+  return `Revoked ${id} at ${formatTime(revokedAt, zone)}. It has paid ${amount(spent)} of its ${amount(aToken)} aToken, which stays paid.`;
 }
 
 /** Explains why the active quota cannot spend grants. Returns undefined if it can. */
@@ -135,22 +161,22 @@ export function whyGrantsIdle(license: string, quota: QuotaUse): string | undefi
   return quota.limit === null ? `Quota ${quota.id} has no cap, so it spends no grant.` : undefined;
 }
 
-export function describeUnassigned({ first, last, used }: Edited["unassigned"][number]): string {
+export function describeUnassigned({ first, last, used }: Edited["unassigned"][number], zone?: string): string {
   const totals = `${amount(used.aToken ?? "0")} aToken in ${pluralize(Number(used.requests), "request")}`;
-  return `under quota "none": ${totals}, from ${formatTime(first)} to ${formatTime(last)}`;
+  return `under quota "none": ${totals}, from ${formatTime(first, zone)} to ${formatTime(last, zone)}`;
 }
 
-export function historyLines(entry: HistoryView): string[] {
+export function historyLines(entry: HistoryView, zone?: string): string[] {
   if (entry.type === "catalog") return entry.changes.length > 0 ? entry.changes : ["rewritten, to the same effect"];
   if (entry.type === "erasure") return [`erased a value of ${entry.field}`];
   if (entry.type === "adjustment") return linesOfAdjustment(entry);
   if (entry.type === "correction")
     return [`corrected ${pluralize(entry.calls, "call")} by ${amount(entry.aToken)} aToken: ${entry.note}`];
   if (entry.type === "grant") {
-    const dates = `from ${formatTime(entry.from)}${entry.until ? ` until ${formatTime(entry.until)}` : ""}`;
+    const dates = `from ${formatTime(entry.from, zone)}${entry.until ? ` until ${formatTime(entry.until, zone)}` : ""}`;
     return [`granted ${amount(entry.aToken)} aToken ${dates} (${entry.id}): ${entry.note}`];
   }
-  if (entry.type === "grant-revoked") return [`revoked grant ${entry.id}`];
+  if (entry.type === "grant-revoked") return [`revoked grant ${entry.id}${entry.note ? `: ${entry.note}` : ""}`];
   if (entry.type === "statement") return linesOfStatement(entry.statement);
   const scope = describeScope(entry.scope);
   if (entry.type === "warning") return [`warned: ${scope} at ${entry.percent}% of ${describeWarned(entry)}`];
@@ -158,14 +184,14 @@ export function historyLines(entry: HistoryView): string[] {
     ? `manual block ${entry.outranked} under a longer one`
     : entry.type.replace("block-", "");
   const note = entry.note ?? (entry.type === "block-lifted" ? undefined : entry.block.note);
-  return [`${what}: ${scope} (${blockInBrief(entry.block)})${note === undefined ? "" : `: ${note}`}`];
+  return [`${what}: ${scope} (${blockInBrief(entry.block, zone)})${note === undefined ? "" : `: ${note}`}`];
 }
 
 function linesOfAdjustment(entry: Extract<HistoryView, { type: "adjustment" }>): string[] {
   const { id, client, note, aToken, meters, keys = [] } = entry;
   const amounts = Object.entries({ aToken, ...meters })
     .filter(([, change]) => change !== "0")
-    .map(([meter, change]) => `${change} ${meter}`);
+    .map(([meter, change]) => `${amount(change)} ${meter}`);
   return [
     `${amounts.join(", ")} for ${client} (${id}): ${note}`,
     ...keys.map((scope) => `also for ${describeScope(scope)}`),
@@ -203,22 +229,45 @@ interface VerdictLine {
   tone: "good" | "warning" | "bad";
 }
 
-export function verdictLines({ verdict, inFlight, license, token, scopes }: Explanation): VerdictLine[] {
+export function verdictLines(explanation: Explanation, zone?: string): VerdictLine[] {
+  const { verdict, inFlight, license, token, scopes, narrower } = explanation;
   const obstacle = token && obstacleAtTms(token, license);
   const lines: VerdictLine[] = [];
   if (!verdict.allowed) {
-    lines.push({ text: `Refused. ${verdict.block.message}`, tone: "bad" });
+    lines.push({ text: `Refused. ${describeBlock(verdict.block, zone)}`, tone: "bad" });
     for (const { scope, block } of scopes) {
       if (block?.note) lines.push({ text: `Private note on ${describeScope(scope)}: ${block.note}`, tone: "warning" });
     }
     if (obstacle) lines.push({ text: `Also, ${obstacle}.`, tone: "bad" });
     return lines;
   }
-  if (inFlight) lines.push({ text: `Refused, if the call is reserved. ${inFlight.message}`, tone: "bad" });
+  if (inFlight)
+    lines.push({ text: `Refused, if the call is reserved. ${describeInFlight(inFlight, zone)}`, tone: "bad" });
   const lead = inFlight ? "Also," : `License ${license} does not refuse the call, but`;
   if (obstacle) lines.push({ text: `${lead} ${obstacle}.`, tone: "bad" });
-  if (verdict.throttle) lines.push({ text: `Throttled. ${verdict.throttle.message}`, tone: "warning" });
+  if (verdict.throttle) lines.push({ text: `Throttled. ${describeBlock(verdict.throttle, zone)}`, tone: "warning" });
+  const exceptions = describeNarrower(narrower);
+  if (exceptions) {
+    const start = lines.length > 0 ? "Also," : "Allowed, but not every call of this client is:";
+    lines.push({ text: `${start} ${exceptions}.`, tone: "warning" });
+  }
   return lines.length > 0 ? lines : [{ text: "Allowed.", tone: "good" }];
+}
+
+function describeInFlight(block: NonNullable<Explanation["inFlight"]>, zone?: string): string {
+  if (!zone || block.interval === undefined) return block.message;
+  const use = describeUse(block, { amount });
+  return `${block.reason}: ${describeScope(block.scope)} ${use}, and calls under way hold the rest.`;
+}
+
+const NARROWER_NAMED = 3;
+
+function describeNarrower({ blocks, more }: Explanation["narrower"]): string | undefined {
+  const facts = blocks.map(
+    ({ scope, action }) => `${describeScope(scope)} is ${action === "block" ? "blocked" : "throttled"}`,
+  );
+  if (!more) return facts.length > 0 ? someOf(facts, NARROWER_NAMED) : undefined;
+  return [...facts.slice(0, NARROWER_NAMED), "the license has too many blocks to name them all"].join(", ");
 }
 
 /**
@@ -240,33 +289,25 @@ function obstacleAtTms(token: TokenState, license: string): string | undefined {
   return liftIsWaiting ? `TMS may still hold token ${id} blocked: it has not taken the lift yet` : undefined;
 }
 
-export function describeToken(token: TokenState): string {
+export function describeToken(token: TokenState, zone?: string): string {
   const { id, status, reason, revoked, wanted, undeliveredSince, lastError } = token;
   if (!tmsCanBeToldOf(id)) return "no URL can name this token, so it is never told of it.";
   const facts = [
     status ? `it last reported ${status}${reason ? ` (${reason})` : ""}` : "it has reported nothing of this token",
     revoked && "the token is revoked, so we do not write to it",
-    describeLastDelivery(token),
-    !revoked && undeliveredSince && `${wanted} has been waiting since ${formatTime(undeliveredSince)}`,
+    describeLastDelivery(token, zone),
+    !revoked && undeliveredSince && `${wanted} has been waiting since ${formatTime(undeliveredSince, zone)}`,
     lastError && `the last attempt failed: ${lastError.message}`,
   ];
   return `${facts.filter(Boolean).join("; ")}.`;
 }
 
-function describeLastDelivery({ lastDelivery, notFoundSince }: TokenState): string | undefined {
+function describeLastDelivery({ lastDelivery, notFoundSince }: TokenState, zone?: string): string | undefined {
   if (!lastDelivery) return undefined;
   const { status, at, found } = lastDelivery;
   if (notFoundSince)
-    return `it has answered ${status} with 404 since ${formatTime(notFoundSince)}, and we are still trying`;
-  return `we sent ${status} at ${formatTime(at)}${found ? "" : ", and it does not know the token"}`;
-}
-
-/** Confirms a manual block. The operator's own message gets a prefix, since alone it would not say what was blocked. */
-export function describeBlocking(block: Block | null, ownMessage: string | undefined): string {
-  if (!block) return "Blocked.";
-  return block.message === ownMessage
-    ? `Blocked ${describeScope(block.scope)}. Callers read: ${ownMessage}`
-    : block.message;
+    return `it has answered ${status} with 404 since ${formatTime(notFoundSince, zone)}, and we are still trying`;
+  return `we sent ${status} at ${formatTime(at, zone)}${found ? "" : ", and it does not know the token"}`;
 }
 
 export function describePauses({ paused }: Explanation): string[] {

@@ -3,7 +3,7 @@ import * as z from "zod";
 import { formatAmount } from "../base/amount.ts";
 import { countFitting, decodeCursor, encodeCursor } from "../base/cursor.ts";
 import { iso } from "../base/time.ts";
-import type { GrantView, PeriodView, StatedPeriodView } from "../contract/balances.ts";
+import type { Granted, GrantView, PeriodView, StatedPeriodView } from "../contract/balances.ts";
 import { balanceOfGrant } from "../model/balance/balance.ts";
 import {
   afterLastArrival,
@@ -14,6 +14,7 @@ import {
 } from "../model/balance/grants.ts";
 import { type GrantBalance, type PeriodBalance, settleAll } from "../model/balance/settlement.ts";
 import { compareGrants, stateOfGrant } from "../model/balance/wallet.ts";
+import { standingAt } from "../model/blocks/overlap.ts";
 import type { Draft } from "../model/commit/draft.ts";
 import type { LicenseView } from "../model/commit/view.ts";
 import { formatFigures, needsCorrection, statedBalances } from "../model/statements/stated.ts";
@@ -62,28 +63,32 @@ export async function listPeriods(
 /** Each page has to work out the license's whole past again, so pages are large. */
 const PAGE_GRANTS = 5000;
 
-export async function grant(
-  core: Core,
-  license: string,
-  request: GrantRequest,
-  by: string,
-): Promise<GrantView & { created: boolean }> {
+export async function grant(core: Core, license: string, request: GrantRequest, by: string): Promise<Granted> {
   const { result } = await core.ledger.transact({
     license,
     author: { by, why: "grant" },
     notBefore: afterLastArrival,
-    change: (draft) => ({ created: makeGrant(draft, request), ...viewOfGrant(draft, request.id) }),
+    change: (draft) => ({
+      created: makeGrant(draft, request),
+      ...viewOfGrant(draft, request.id),
+      standing: standingAt(draft, { license }, draft.now),
+    }),
   });
   return result;
 }
 
-export async function revoke(core: Core, license: string, id: string, by: string): Promise<GrantView> {
+export async function revoke(
+  core: Core,
+  license: string,
+  { id, note }: { id: string; note?: string | undefined },
+  by: string,
+): Promise<GrantView> {
   const { result } = await core.ledger.transact({
     license,
     author: { by, why: "grant" },
     notBefore: afterLastCommit,
     change(draft) {
-      revokeGrant(draft, id);
+      revokeGrant(draft, id, note);
       return viewOfGrant(draft, id);
     },
   });

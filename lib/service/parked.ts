@@ -5,7 +5,7 @@ import { splitRows } from "../base/json.ts";
 import { Refusal } from "../base/refusal.ts";
 import { iso } from "../base/time.ts";
 import type { ParkedDetail, ParkedRow, Replayed } from "../contract/views.ts";
-import { type ParkReason, readFields } from "../model/usage/event.ts";
+import { clientOf, type ParkReason, readFields } from "../model/usage/event.ts";
 import { ignoreUnreadable } from "../store/faults.ts";
 import { readMarker } from "../store/license/markers.ts";
 import type { Page } from "../store/paging.ts";
@@ -42,6 +42,7 @@ export async function parkRows(core: Core, source: Parked["source"], rows: Rejec
       ...rejection,
       id: row.parkedAs ?? parkedId(source, row.bytes),
       source,
+      client: event?.client ?? clientOf(row.bytes),
       row: row.bytes,
       arrivedAt: row.arrivedAt,
       event: event && { uuid: event.uuid, fingerprint: event.fingerprint },
@@ -157,8 +158,8 @@ const MOST_FIELDS = 200;
 const LONGEST_SHOWN = 300;
 const REVEALED_BYTES = 3_000_000;
 
-export function parkedRow({ id, reason, detail, source, arrivedAt, bytes }: Parked): ParkedRow {
-  return { id, reason, detail, source, arrivedAt: iso(arrivedAt), bytes };
+export function parkedRow({ id, reason, detail, client, source, arrivedAt, bytes }: Parked): ParkedRow {
+  return { id, reason, detail, client, source, arrivedAt: iso(arrivedAt), bytes };
 }
 
 export interface ShowRequest {

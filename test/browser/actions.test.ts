@@ -3,20 +3,9 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { listen } from "../../lib/base/network.ts";
 import { CENTURY } from "../support/samples.ts";
 import { signedConsole } from "../support/signed-console.ts";
-import { button, hostile, lacksChromium, link, session, shows, table, tabTo } from "./session.ts";
+import { button, hostile, lacksChromium, link, loseNextReply, session, shows, table, tabTo } from "./session.ts";
 
 const NOTE = hostile("note");
-
-/** The next change is applied, and its reply never comes. */
-async function loseNextReply(page) {
-  let isLost = false;
-  await page.route("**/api/**", async (route) => {
-    if (isLost || route.request().method() === "GET") return route.fallback();
-    isLost = true;
-    await route.fetch();
-    await route.abort();
-  });
-}
 
 /** Confirms, loses the reply, and confirms again. */
 async function confirmTwice(page, name: string) {
@@ -62,8 +51,9 @@ describe.skipIf(lacksChromium)("the console's actions", () => {
       for (let clicks = 0; clicks < 3; clicks++) confirm.click();
     });
     await shows(page.getByRole("dialog"), "Granted 123,456,789,012.000000001 aToken");
-    await tabTo(page, button(page, "Done"));
+    await page.locator("dialog:not(.settling)").waitFor();
     await page.keyboard.press("Enter");
+    await page.locator("dialog").waitFor({ state: "detached" });
 
     await shows(table(page, "Grants"), NOTE);
     await shows(page.getByRole("main"), " Active ");
@@ -81,7 +71,7 @@ describe.skipIf(lacksChromium)("the console's actions", () => {
     };
     await button(page, "Grant…").click();
     await fillIn("1,5");
-    await shows(page.getByRole("alert"), "with no comma");
+    await shows(page.getByRole("alert"), "Write a number such as");
     await loseNextReply(page);
     await fillIn("5");
     await shows(page.getByRole("alert"), "It may have been applied");
@@ -154,8 +144,8 @@ describe.skipIf(lacksChromium)("the console's actions", () => {
     await shows(table(page, "Blocks"), hidden);
     await button(page, `Unblock license ${id}`).click();
     await button(page, "Unblock").click();
-    await shows(page.getByRole("dialog"), "Removed, but another block stands");
-    await shows(table(page, "Blocks"), /per quota .* UTC A grant, or more quota\s*$/);
+    await shows(page.getByRole("dialog"), "Another block stands. Quota exceeded");
+    await shows(table(page, "Blocks"), /per quota .* UTC No end until a grant, or more quota\s*$/);
     await button(page, "Done").click();
     await link(page, "History").click();
     await shows(table(page, "History"), "Lift manual block removed under a longer one");

@@ -145,7 +145,7 @@ describe.skipIf(lacksChromium)("the console's screens", () => {
     expect(csv).toMatch(/^\uFEFFlicense,/);
     expect(csv).toContain(`,'${TOKEN},'${MODEL},`);
 
-    await page.getByRole("searchbox").fill("calm");
+    await page.getByRole("searchbox", { name: "License" }).fill("calm");
     await page.keyboard.press("Enter");
     await page.reload();
     await shows(table(page, "Report"), `Total of 1 row ${EXACT} 1`);
@@ -164,7 +164,7 @@ describe.skipIf(lacksChromium)("the console's screens", () => {
     await button(page, "Check").click();
     const [verdict] = (await dev.run(["check", CONSUMER, "--token", TOKEN])).stdout.split("\n");
     expect(verdict).toMatch(/^Refused/);
-    await shows(page.getByRole("main"), verdict);
+    await shows(page.getByRole("main"), verdict.replace("2120-01-01T00:00:00.000Z", "1 Jan 2120, 00:00 UTC"));
     expect(await rowNames(page, "Scopes")).toEqual([`token ${TOKEN}`, `license ${LICENSE}`]);
 
     await page.getByLabel("Token").fill(`${TOKEN} `);

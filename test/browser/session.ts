@@ -4,7 +4,7 @@ import { allItems } from "../../lib/contract/client.ts";
 import { findChromium, launchChromium } from "../support/chromium.ts";
 import { quota, quotaDev } from "../support/cli.ts";
 import { endpoint } from "../support/dynamo.ts";
-import { event } from "../support/samples.ts";
+import { CENTURY, event } from "../support/samples.ts";
 
 export const lacksChromium = findChromium() === undefined;
 
@@ -32,6 +32,12 @@ export function session() {
     call,
     list: (name, params = {}) => allItems(connect(dev).pages(name, { params })),
     put: (body) => call("putLicense", { params: { id: body.id }, body }),
+    /** Puts a license whose one client has the same id, and returns that id. */
+    async license(id, { aToken = undefined, ...parts } = {}) {
+      const body = { id, quotas: [{ ...CENTURY, aToken }], consumers: [{ id }], ...parts };
+      await call("putLicense", { params: { id }, body });
+      return id;
+    },
     count: (...rows) =>
       call("ingest", { body: { rows: rows.map((row) => JSON.stringify(event({ timestamp: Date.now(), ...row }))) } }),
     publish: (...rows) => fetch(`${dev.url}/dev/events`, { method: "POST", body: JSON.stringify(rows.map(event)) }),
@@ -76,9 +82,24 @@ export function session() {
   };
 }
 
-/** Waits until the element's text, with one space for each gap, holds these words. */
+export const PHONE = { viewport: { width: 360, height: 740 }, hasTouch: true };
+
+/** The element's text, with one space for each gap. */
+export const textOf = async (element) => (await element.innerText()).replace(/\s+/g, " ");
+
 export async function shows(element, words: string | RegExp) {
-  await expect.poll(async () => (await element.innerText()).replace(/\s+/g, " "), { timeout: 20_000 }).toMatch(words);
+  await expect.poll(() => textOf(element), { timeout: 20_000 }).toMatch(words);
+}
+
+/** The next change is applied, and its reply never comes. */
+export async function loseNextReply(page) {
+  let isLost = false;
+  await page.route("**/api/**", async (route) => {
+    if (isLost || route.request().method() === "GET") return route.fallback();
+    isLost = true;
+    await route.fetch();
+    await route.abort();
+  });
 }
 
 export const table = (page, name: string) => page.getByRole("table", { name, exact: true });

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
@@ -187,6 +187,9 @@ test.each([
   expect(await quota(["console", ...args])).toMatchObject({ code: 2, stderr: expect.stringContaining(words) });
 });
 
-test("the page's script is under 150 KB gzipped", () => {
-  expect(gzipSync(readFileSync(join(PAGE_FOLDER, "main.js"))).length).toBeLessThan(150_000);
+test("the script of the first screen is under 150 KB gzipped", () => {
+  const parts = readdirSync(PAGE_FOLDER).filter((name) => /^(main|chunk-\w+)\.js$/.test(name));
+  const bytes = parts.reduce((sum, name) => sum + gzipSync(readFileSync(join(PAGE_FOLDER, name))).length, 0);
+  expect(parts).toContain("main.js");
+  expect(bytes).toBeLessThan(150_000);
 });

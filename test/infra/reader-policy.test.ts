@@ -23,7 +23,7 @@ test.each(["acme", "usage", "a/b", "..", "../parked/1"])(
   "with the id %s, readers may call what reads, and nothing that changes or shows a parked row",
   (id) => {
     const reading =
-      "health check explain periods listGrants listBlocks listBlocksWithNotes listClients listLicenses getLicense usage report overview outlook history";
+      "health check explain search periods listGrants listBlocks listBlocksWithNotes listClients listLicenses getLicense usage report overview outlook history";
     expect(allowedRoutes(id).sort()).toEqual(
       [...reading.split(" "), "listStatements", "listCalls", "listParked", "token", "status"].sort(),
     );

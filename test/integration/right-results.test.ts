@@ -105,7 +105,7 @@ describe("no free usage", () => {
     await stack.send(event({ ip: "10.0.2.2" }));
     expect(await stack.blocked()).toEqual([1, 2, 3].map((net) => `license acme for ip "10.0.${net}.0"`));
     expect(await stack.call("check", { body: { client: "bot", ip: "10.0.1.77" } })).toMatchObject({ allowed: false });
-    expect(await stack.call("unblock", { body: manual(48) })).toEqual({ block: null });
+    expect(await stack.call("unblock", { body: manual(48) })).toEqual({ block: null, standing: null });
   });
 
   test("a raised quota is warned of again", async () => {

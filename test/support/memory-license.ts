@@ -177,7 +177,7 @@ export class MemoryLicense implements LicenseState {
   }
 
   unblock(scope, note?: string) {
-    return this.commit((draft) => unblockByHand(draft, inAcme(scope), note));
+    return this.commit((draft) => unblockByHand(draft, inAcme(scope), { note }));
   }
 
   blockOn(scope = {}) {

@@ -1,12 +1,26 @@
 import { type GrantView, grantRequestSchema, type StatedPeriodView } from "../../contract/balances.ts";
 import { FIGURES } from "../../model/statements/statement.ts";
 import { amountCell, type Cell } from "../../present/csv.ts";
-import { describeDifference, describeGranting, describeRevoking, whyGrantsIdle } from "../../present/words.ts";
+import {
+  caveatsOf,
+  describeDifference,
+  describeGranting,
+  describeRevoking,
+  whyGrantsIdle,
+} from "../../present/words.ts";
 import { option } from "../arguments.ts";
 import { connect } from "../connect.ts";
 import type { GlobalOptions } from "../options.ts";
 import { print, printCsv, printJson, printTable, readAll, show } from "../output.ts";
-import { GRANT_COLUMNS, grantCells, PERIOD_AMOUNTS, PERIOD_COLUMNS, periodCells, printQuotaUse } from "../views.ts";
+import {
+  GRANT_COLUMNS,
+  grantCells,
+  PERIOD_AMOUNTS,
+  PERIOD_COLUMNS,
+  periodCells,
+  printOutcome,
+  printQuotaUse,
+} from "../views.ts";
 
 interface GrantOptions extends GlobalOptions {
   id: string;
@@ -26,15 +40,18 @@ export async function grant(options: GrantOptions, license: string, aToken: stri
   const params = { id: license };
   const made = await api.call("grant", { params, body: { id, aToken, note, from, until, priority } });
   if (options.json) return printJson(made);
-  print(describeGranting(license, made));
-  const { quota } = await api.call("usage", { params });
+  printOutcome(describeGranting(license, made), caveatsOf(made));
+  const { quota } = await api.call("usage", { params: { ...params, only: "license" } });
   const whyIdle = whyGrantsIdle(license, quota);
   if (whyIdle) print(whyIdle, "yellow");
   else printQuotaUse(license, quota);
 }
 
-export async function revoke(options: GlobalOptions, license: string, id: string): Promise<void> {
-  const revoked = await connect(options).call("revoke", { params: { id: license, grant: id } });
+export async function revoke(options: GlobalOptions & { note?: string }, license: string, id: string): Promise<void> {
+  const revoked = await connect(options).call("revoke", {
+    params: { id: license, grant: id },
+    body: { note: options.note },
+  });
   show(options, revoked, () => print(describeRevoking(revoked)));
 }
 

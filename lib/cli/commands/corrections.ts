@@ -5,11 +5,12 @@ import { describeInterval } from "../../model/blocks/block.ts";
 import { withKey } from "../../model/catalog/key.ts";
 import { compileLicense } from "../../model/catalog/license.ts";
 import { describeScope, type Scope } from "../../model/usage/scope.ts";
-import { describeBlocking, describeUnblocking } from "../../present/words.ts";
+import { caveatsOf, describeBlocking, describeUnblocking } from "../../present/words.ts";
 import { nameAndValue, namedValues, option } from "../arguments.ts";
 import { connect } from "../connect.ts";
 import { type GlobalOptions, WrongUsage } from "../options.ts";
 import { print, show } from "../output.ts";
+import { printOutcome } from "../views.ts";
 
 interface ScopeOptions extends GlobalOptions {
   consumer?: string;
@@ -40,24 +41,27 @@ interface BlockOptions extends ScopeOptions {
   note: string;
   message?: string;
   until?: string;
+  shorten?: boolean;
 }
 
 export async function block(options: BlockOptions, license: string): Promise<void> {
-  const { note, message, until } = options;
+  const { note, message, until, shorten } = options;
   option("--until", timeOption, until);
   const api = connect(options);
-  const body = { scope: await scopeOf(api, license, options), note, message, until };
-  show(options, await api.call("block", { body }), (result) => {
-    print(describeBlocking(result.block, message));
-    if (result.notice) print(result.notice, "yellow");
-  });
+  const body = { scope: await scopeOf(api, license, options), note, message, until, shorten };
+  const answer = await api.call("block", { body });
+  show(options, answer, () => printOutcome(describeBlocking(answer), caveatsOf(answer)));
 }
 
-export async function unblock(options: ScopeOptions & { note?: string }, license: string): Promise<void> {
+export async function unblock(
+  options: ScopeOptions & { note?: string; ifNote?: string },
+  license: string,
+): Promise<void> {
+  const { note, ifNote } = options;
   const api = connect(options);
-  const body = { scope: await scopeOf(api, license, options), note: options.note };
-  const result = await api.call("unblock", { body });
-  show(options, result, () => print(describeUnblocking(result.block)));
+  const ifStill = ifNote === undefined ? undefined : { note: ifNote };
+  const answer = await api.call("unblock", { body: { scope: await scopeOf(api, license, options), note, ifStill } });
+  show(options, answer, () => printOutcome(describeUnblocking(answer), caveatsOf(answer)));
 }
 
 interface AdjustOptions extends ScopeOptions {

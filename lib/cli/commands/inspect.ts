@@ -1,7 +1,7 @@
 import { someOf } from "../../base/refusal.ts";
 import type { ApiClient } from "../../contract/client.ts";
 import type { OverviewRow } from "../../contract/reports.ts";
-import type { Explanation, Usage } from "../../contract/views.ts";
+import type { Explanation, ScopeChoice, Usage } from "../../contract/views.ts";
 import { compileLicense, type License } from "../../model/catalog/license.ts";
 import { describeSelector } from "../../model/catalog/rules.ts";
 import { NO_QUOTA } from "../../model/catalog/schema.ts";
@@ -70,14 +70,15 @@ function cellsOf(row: OverviewRow): string[] {
 
 // Commands that show the state of a license or a call, and change nothing.
 
-export async function usage(options: GlobalOptions & { quota?: string }, id: string): Promise<void> {
+export async function usage(options: GlobalOptions & ScopeChoice & { quota?: string }, id: string): Promise<void> {
+  const choice = { only: options.only, search: options.search };
   const api = connect(options);
-  const asked = await readUsage(api, id, options.quota);
+  const asked = await readUsage(api, id, options.quota, choice);
   const { quota, quotas, items } = asked;
   const lacksActiveQuota = options.quota === undefined && quota.id === NO_QUOTA && quotas.length > 0;
   if (options.json) return printJson({ quota, items });
-  if (lacksActiveQuota) await printWithNoActiveQuota(api, id, asked);
-  else printUsage(id, asked);
+  if (lacksActiveQuota) await printWithNoActiveQuota(api, id, asked, choice);
+  else printUsage(id, asked, choice);
   printGroupsAndDenials(compileLicense(await api.call("getLicense", { params: { id } })));
 }
 
@@ -93,11 +94,11 @@ function printGroupsAndDenials({ groups, rules }: License): void {
   if (denials.length > 0) print(`Denied: ${someOf(denials, DENIALS_NAMED)}`, "red");
 }
 
-function readUsage(api: ApiClient, id: string, quota: string | undefined): Promise<Usage> {
+function readUsage(api: ApiClient, id: string, quota: string | undefined, choice: ScopeChoice): Promise<Usage> {
   return withProgress("Reading", async () => {
-    const first = await api.call("usage", { params: { id, quota } });
+    const first = await api.call("usage", { params: { id, quota, ...choice } });
     // Later pages name the first page's quota, because the active quota may change between two requests.
-    const params = { id, quota: first.quota.id };
+    const params = { id, quota: first.quota.id, ...choice };
     let { items, next } = first;
     while (next !== null) {
       const page = await api.call("usage", { params, cursor: next });
@@ -110,7 +111,12 @@ function readUsage(api: ApiClient, id: string, quota: string | undefined): Promi
 
 const hasEnded = ({ until }: { until: string | null }): boolean => until !== null && Date.parse(until) <= Date.now();
 
-async function printWithNoActiveQuota(api: ApiClient, id: string, outsideQuotas: Usage): Promise<void> {
+async function printWithNoActiveQuota(
+  api: ApiClient,
+  id: string,
+  outsideQuotas: Usage,
+  choice: ScopeChoice,
+): Promise<void> {
   const last = outsideQuotas.quotas.findLast(hasEnded);
   const coming = outsideQuotas.quotas.find((quota) => !hasEnded(quota));
   const state = !coming ? "has ended" : last ? "is between quotas" : "has not begun";
@@ -121,22 +127,22 @@ async function printWithNoActiveQuota(api: ApiClient, id: string, outsideQuotas:
   print(`License ${id} ${state}: ${facts.filter(Boolean).join(", and ")}.`, "yellow");
   if (last) {
     print();
-    printUsage(id, await readUsage(api, id, last.id));
+    printUsage(id, await readUsage(api, id, last.id, choice), choice);
   }
   if (outsideQuotas.items.length > 0) {
     print();
-    printUsage(id, outsideQuotas);
+    printUsage(id, outsideQuotas, choice);
   }
 }
 
-function printUsage(id: string, { quota, items }: Usage): void {
+function printUsage(id: string, { quota, items }: Usage, { only, search }: ScopeChoice): void {
   printQuotaUse(id, quota);
   print();
   const meters = Object.keys(items[0]?.used ?? {});
   const rows = items.flatMap(({ scope, used, limits }) =>
     rowsPerLimit([describeScope(scope), ...meters.map((meter) => amount(used[meter] ?? "0"))], limits),
   );
-  const whenEmpty = hasEnded(quota) ? "It had no usage." : "No usage yet.";
+  const whenEmpty = only || search ? "No such scope." : hasEnded(quota) ? "It had no usage." : "No usage yet.";
   printTable(["Scope", ...meters.map((meter) => `${meter}>`), ...LIMIT_COLUMNS], rows, whenEmpty);
 }
 
@@ -183,6 +189,21 @@ export async function history(options: GlobalOptions & { limit: string }, id: st
     printTable(["When", "By", "Why", "What"], rows, "Nothing has happened yet.");
     if (more) print("There is more: raise --limit.");
   });
+}
+
+export async function search(options: GlobalOptions, text: string): Promise<void> {
+  const { items, unreadable } = await readAll(connect(options).pages("search", { params: { text } }));
+  show(options, { items, unreadable }, () => {
+    const rows = items.map(({ license, name = "", consumer, client, token = "" }) => [
+      license,
+      name,
+      consumer,
+      client,
+      token,
+    ]);
+    printTable(["License", "Name", "Consumer", "Client", "Token"], rows, "Nothing matches.");
+  });
+  reportLeftOut(unreadable);
 }
 
 export async function check(

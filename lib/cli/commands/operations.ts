@@ -10,7 +10,7 @@ import { option } from "../arguments.ts";
 import { connect } from "../connect.ts";
 import { reportLeftOut } from "../failure.ts";
 import { type GlobalOptions, WrongUsage } from "../options.ts";
-import { print, printTable, readAll, show, withProgress } from "../output.ts";
+import { print, printJson, printTable, readAll, show, withProgress } from "../output.ts";
 import { printWebhooks } from "./webhooks.ts";
 
 export async function status(options: GlobalOptions): Promise<void> {
@@ -88,14 +88,15 @@ type Selection = GlobalOptions & { reason?: string };
 export async function list(options: GlobalOptions): Promise<void> {
   const { items } = await readAll(connect(options).pages("listParked"));
   show(options, { items }, () => {
-    const rows = items.map(({ id, arrivedAt, bytes, reason, detail }) => [
+    const rows = items.map(({ id, arrivedAt, bytes, reason, client = "-", detail }) => [
       id,
       formatTime(arrivedAt),
       String(bytes),
       reason,
+      client,
       detail,
     ]);
-    printTable(["Id", "Arrived", "Bytes>", "Reason", ""], rows, "Nothing is parked.");
+    printTable(["Id", "Arrived", "Bytes>", "Reason", "Client", ""], rows, "Nothing is parked.");
   });
 }
 
@@ -123,10 +124,12 @@ export async function replay(options: Selection, ids: string[]): Promise<void> {
     ids: ids.length > 0 ? ids : undefined,
     reason: option("--reason", parkReasonSchema.optional(), options.reason),
   };
+  const api = connect(options);
   const totals = await withProgress("Replaying", (update) =>
-    replayAll(connect(options), body, (soFar) => update(`Counted ${pluralize(soFar.counted, "event")}`)),
+    replayAll(api, body, (soFar) => update(`Counted ${pluralize(soFar.counted, "event")}`)),
   );
-  show(options, totals, () => print(describeReplay(totals)));
+  if (options.json) printJson(totals);
+  else print(await describeReplay(api, totals));
 }
 
 export async function discard(options: Selection, ids: string[]): Promise<void> {

@@ -1,12 +1,9 @@
 import { addDays, type DayRange } from "../../base/calendar.ts";
 import { compareUtf8 } from "../../base/collections.ts";
-import type { ApiClient } from "../../contract/client.ts";
 import type { StatementList } from "../../contract/routes/statements.ts";
-import type { Unreadable } from "../../contract/views.ts";
-import { compileLicense, type LicenseFilter, passesFilter } from "../../model/catalog/license.ts";
 import { FIGURES, type Statement } from "../../model/statements/statement.ts";
-import { closeLicenses } from "../../present/closing.ts";
-import { describeLeftOpen, statementRecords, totalOf } from "../../present/statements.ts";
+import { closeLicenses, licensesToClose } from "../../present/closing.ts";
+import { describeLeftOpen, describeNotClosed, statementRecords, totalOf } from "../../present/statements.ts";
 import { amount, pluralize, signed } from "../../present/words.ts";
 import { type FilterOptions, filterOf } from "../arguments.ts";
 import { connect } from "../connect.ts";
@@ -24,7 +21,7 @@ export async function close(options: Options & { dryRun?: boolean }, license?: s
     throw new WrongUsage("Give --month, or --from and --until.");
   const range = rangeOf(options);
   const api = connect(options);
-  const { ids, unreadable } = await licensesToClose(api, license, filterOf(options));
+  const { ids, unreadable } = await licensesToClose(api, { license, ...filterOf(options) });
   const { closed, failed } = await withProgress("Closing", () => closeLicenses(api, ids, { ...range, dryRun }));
   const issued = closed.flatMap((each) => each.statements);
   const leftOpen = (kind: "notEnded" | "earlier" | "unassigned"): object[] =>
@@ -50,22 +47,9 @@ export async function close(options: Options & { dryRun?: boolean }, license?: s
     const before = alreadyStated > 0 ? ` ${pluralize(alreadyStated, "period")} had one already.` : "";
     print(`${dryRun ? "Would issue" : "Issued"} ${counts}, in ${pluralize(closed.length, "license")}.${before}`);
   });
-  for (const each of failed) warn(`error: License ${each.license} was not closed: ${each.detail}`);
+  for (const each of failed) warn(`error: ${describeNotClosed(each)}`);
   if (failed.length > 0) process.exitCode = 1;
   reportLeftOut(unreadable);
-}
-
-async function licensesToClose(
-  api: ApiClient,
-  id: string | undefined,
-  filter: LicenseFilter,
-): Promise<{ ids: string[]; unreadable?: Unreadable[] | undefined }> {
-  const { items, unreadable } =
-    id === undefined
-      ? await readAll(api.pages("listLicenses"))
-      : { items: [await api.call("getLicense", { params: { id } })], unreadable: undefined };
-  const licenses = items.map((source) => compileLicense(source)).filter((license) => passesFilter(license, filter));
-  return { ids: licenses.map((license) => license.id), unreadable };
 }
 
 export async function statements(options: Options & { csv?: boolean }, license?: string): Promise<void> {

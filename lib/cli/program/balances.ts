@@ -25,5 +25,6 @@ export function addBalanceCommands(quota: QuotaCommand): void {
   quota
     .subcommand("revoke <license> <grant>", "Stop a grant paying from now")
     .examples("revoke acme order-1042")
-    .runs(balances, "revoke");
+    .runs(balances, "revoke")
+    .option("--note <text>", "why; it is kept in the history");
 }

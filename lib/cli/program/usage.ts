@@ -19,7 +19,13 @@ export function addUsageCommands(quota: QuotaCommand): void {
     .subcommand("usage <license>", "Show a license's usage against its limits")
     .examples("usage acme", "usage acme --quota 2027-q1", "usage acme --quota monthly/2027-01-17")
     .runs(inspect, "usage")
-    .option("--quota <id>", "another quota or period than the active one, or none");
+    .option("--quota <id>", "another quota or period than the active one, or none")
+    .addOption(
+      new Option("--only <scopes>", "only these scopes")
+        .choices(["license", "consumers", "blocked"])
+        .conflicts("search"),
+    )
+    .option("--search <text>", "only this token, or else the scopes that hold this text");
   quota
     .subcommand("report [license]", "Show usage over a month or a range of days; by default this month's, by license")
     .examples(
@@ -60,6 +66,10 @@ export function addUsageCommands(quota: QuotaCommand): void {
     .runs(inspect, "history")
     .option("--limit <count>", "at most this many entries", "100");
   quota
+    .subcommand("search <text>", "Find the license and client of a token, a client or a company's name")
+    .examples("search t-1", 'search "acme ltd"')
+    .runs(inspect, "search");
+  quota
     .subcommand("check <client>", "Say why a call is refused (exit 1) or allowed, scope by scope")
     .examples("check acme-bot --token t-1 --nexus gpt-4o", "check acme-bot --field ip=192.0.2.7")
     .runs(inspect, "check")
@@ -71,11 +81,13 @@ export function addUsageCommands(quota: QuotaCommand): void {
     .runs(corrections, "block")
     .requiredOption("--note <text>", "why; only administrators and readers see it")
     .option("--message <text>", "what the refused caller reads, in place of the standard sentence")
-    .option("--until <time>", "lift it at this time (UTC unless it has an offset)");
+    .option("--until <time>", "lift it at this time (UTC unless it has an offset)")
+    .option("--shorten", "replace a manual block even if that would have lasted longer");
   withScopeOptions(quota.subcommand("unblock <license>", "Remove a manual block"))
     .examples("unblock acme --token t-1")
     .runs(corrections, "unblock")
-    .option("--note <text>", "why; it is kept in the history");
+    .option("--note <text>", "why; it is kept in the history")
+    .option("--if-note <text>", "only if this is still the block's note");
   quota
     .subcommand("adjust <client> [aToken]", "Add a signed amount to a client's totals, once per id")
     .examples(

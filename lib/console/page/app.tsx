@@ -1,15 +1,15 @@
-import { useIsFetching } from "@tanstack/preact-query";
 import type { ComponentChildren, FunctionComponent, VNode } from "preact";
 import { useEffect, useErrorBoundary, useRef } from "preact/hooks";
 import { PATHS, useAddress } from "./address.ts";
-import { refetchAll } from "./data/queries.ts";
+import { OverdueNotice, Refresh } from "./freshness.tsx";
 import { Heading } from "./parts/layout.tsx";
 import { Failure } from "./parts/states.tsx";
-import { Health } from "./screens/health.tsx";
+import { Health } from "./screens/health/health.tsx";
 import { License } from "./screens/license/license.tsx";
 import { Licenses } from "./screens/licenses.tsx";
-import { Reports } from "./screens/reports.tsx";
-import { WhyBlocked } from "./screens/why-blocked.tsx";
+import { Reports } from "./screens/reports/reports.tsx";
+import { WhyBlocked } from "./screens/why-blocked/why-blocked.tsx";
+import { useScrollPosition } from "./scroll.ts";
 
 /** The menu lists each screen that has a title. */
 const SCREENS: { href: string; Screen: FunctionComponent; title?: string }[] = [
@@ -28,12 +28,12 @@ export function App(): VNode {
   const place = `${path} ${query.id}`;
   const lastPlace = useRef(place);
 
-  // Without this, a new screen would keep the scroll position and the keyboard focus of the last.
+  useScrollPosition(place);
+  // Without this, a new screen would keep the keyboard focus of the last.
   useEffect(() => {
     if (lastPlace.current === place) return;
     lastPlace.current = place;
     main.current?.focus({ preventScroll: true });
-    scrollTo(0, 0);
   }, [place]);
 
   return (
@@ -58,6 +58,7 @@ export function App(): VNode {
         </div>
       </header>
       <main ref={main} tabIndex={-1}>
+        <OverdueNotice />
         <ErrorBoundary key={place}>
           <Screen />
         </ErrorBoundary>
@@ -74,23 +75,6 @@ function ErrorBoundary({ children }: { children: ComponentChildren }): Component
     <Failure error={error} title="This view cannot be shown">
       <p>Reload the page. If that does not help, the command line has the same figures.</p>
     </Failure>
-  );
-}
-
-function Refresh(): VNode {
-  const isBusy = useIsFetching() > 0;
-  return (
-    <button
-      type="button"
-      class={isBusy ? "refresh busy" : "refresh"}
-      title="Refresh"
-      aria-label="Refresh"
-      onClick={refetchAll}
-    >
-      <svg viewBox="0 0 16 16" aria-hidden="true">
-        <path d="M13.5 8a5.5 5.5 0 1 1-1.7-4M12.5 1.5v3h-3" />
-      </svg>
-    </button>
   );
 }
 

@@ -11,8 +11,12 @@ import { LocationProvider } from "preact-iso/router";
 import { DialogHost } from "./actions/dialog.tsx";
 import { App } from "./app.tsx";
 import { queryClient, refetchAll, watchForSecret } from "./data/queries.ts";
+import { keepFresh } from "./freshness.tsx";
+import { watchScrolling } from "./scroll.ts";
 
 watchForSecret(refetchAll);
+watchScrolling();
+keepFresh();
 
 render(
   <QueryClientProvider client={queryClient}>

@@ -8,6 +8,7 @@ import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { secureHeaders } from "hono/secure-headers";
 import { timingSafeEqual } from "hono/utils/buffer";
+import { getMimeType } from "hono/utils/mime";
 import { isFromAnotherOrigin, isLoopback, listen } from "../../base/network.ts";
 import { MissingCredentials, messageOf } from "../../base/refusal.ts";
 import type { Transport } from "../../contract/client.ts";
@@ -25,6 +26,7 @@ const PASSED_ON: Route[] = [
   ROUTES.block,
   ROUTES.unblock,
   ROUTES.replay,
+  ROUTES.close,
 ];
 
 /**
@@ -149,20 +151,14 @@ const packageFolder = dirname(createRequire(import.meta.url).resolve("quota-from
 /** Where `npm run build` puts the page. */
 export const PAGE_FOLDER = join(packageFolder, "dist/lib/console/page");
 
-const TYPES = {
-  "index.html": "text/html; charset=utf-8",
-  "main.js": "text/javascript; charset=utf-8",
-  "main.css": "text/css; charset=utf-8",
-  "icon.svg": "image/svg+xml",
-};
+const FILE_NAME = String.raw`{[\w-]+\.(?:js|css|svg)}`;
 
 /** Serves the page's files, which hold no data and so need no secret. Any other path gets the page, which routes it. */
 function pageFiles(): Hono {
-  const app = new Hono();
-  const file = async (name: string, type: string): Promise<Response> =>
-    new Response(await readFile(join(PAGE_FOLDER, name)), { headers: { "content-type": type } });
-  for (const [name, type] of Object.entries(TYPES)) app.get(`/${name}`, () => file(name, type));
-  return app
-    .get("*", () => file("index.html", TYPES["index.html"]))
+  const file = async (name: string): Promise<Response> =>
+    new Response(await readFile(join(PAGE_FOLDER, name)), { headers: { "content-type": getMimeType(name) ?? "" } });
+  return new Hono()
+    .get(`/:name${FILE_NAME}`, ({ req }) => file(req.param("name") ?? ""))
+    .get("*", () => file("index.html"))
     .onError((error, c) => c.text(`Cannot read the console's page. Run npm run build. ${error.message}`, 500));
 }

@@ -8,6 +8,7 @@ import {
   reserveParams,
   reserveSchema,
 } from "../reservations.ts";
+import { matchSchema } from "../search.ts";
 import * as views from "../views.ts";
 import { byId, get, paged, post, put, type Route, remove } from "./route.ts";
 
@@ -61,6 +62,14 @@ export const BLOCK_ROUTES = {
     reader: true,
     body: views.checkSchema,
     response: views.explanationSchema,
+  },
+  search: {
+    ...get,
+    path: "/v1/search",
+    summary: "The consumers that a client, a token, or a part of a license's name or id stands for",
+    reader: true,
+    params: paged.extend({ text: idSchema }),
+    response: views.listOfMany(matchSchema),
   },
   listBlocks: {
     ...get,

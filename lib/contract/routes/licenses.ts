@@ -1,8 +1,9 @@
 import * as z from "zod";
 import { idSchema } from "../../base/fields.ts";
 import { historyViewSchema } from "../../model/commit/history.ts";
-import { grantedSchema, grantRequestSchema, grantSchema, statedPeriodSchema } from "../balances.ts";
+import { grantedSchema, grantRequestSchema, grantSchema, revocationSchema, statedPeriodSchema } from "../balances.ts";
 import { deletedSchema, editedSchema, erasedSchema, erasureSchema } from "../license-changes.ts";
+import { licenseFilterParams } from "../reports.ts";
 import * as views from "../views.ts";
 import { byId, cursor, flag, get, paged, post, put, type Route, remove } from "./route.ts";
 
@@ -16,7 +17,7 @@ export const LICENSE_ROUTES = {
     path: "/v1/licenses",
     summary: "The catalog",
     reader: true,
-    params: paged,
+    params: paged.extend(licenseFilterParams),
     response: views.listOfMany(licenseBody),
   },
   getLicense: {
@@ -90,6 +91,7 @@ export const LICENSE_ROUTES = {
     path: "/v1/licenses/{id}/grants/{grant}",
     summary: "Stop a grant paying from now",
     params: byId.extend({ grant: idSchema }),
+    body: revocationSchema,
     response: grantSchema,
   },
   history: {

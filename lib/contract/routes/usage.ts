@@ -20,7 +20,9 @@ export const USAGE_ROUTES = {
     path: "/v1/licenses/{id}/usage",
     summary: "A quota's totals and limits by scope; by default the active quota's",
     reader: true,
-    params: byId.extend({ cursor, quota: idSchema.optional() }),
+    params: byId
+      .extend({ cursor, quota: idSchema.optional(), ...views.scopeChoiceSchema.shape })
+      .refine(({ only, search }) => !(only && search), "takes only or search, not both"),
     response: views.usageSchema,
   },
   report: {

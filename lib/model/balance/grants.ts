@@ -1,6 +1,7 @@
 import { type Amount, formatAmount } from "../../base/amount.ts";
 import { BOUNDS } from "../../base/bounds.ts";
 import { digest } from "../../base/digest.ts";
+import { formatDate } from "../../base/format-date.ts";
 import { Refusal } from "../../base/refusal.ts";
 import { iso, parseDate } from "../../base/time.ts";
 import { decide } from "../blocks/decide.ts";
@@ -52,8 +53,9 @@ export function makeGrant(draft: Draft, request: GrantRequest): boolean {
   }
   const from = Math.max(askedFrom ?? now, now);
   if (until !== undefined && until <= from) {
-    const start = from === now ? `it starts now, at ${iso(now)}` : `it starts at ${iso(from)}`;
-    throw new Refusal("invalid-request", `until: the grant would end at ${iso(until)}, and ${start}`);
+    const [start, end] = [from, until].map((at) => formatDate(at, "moment", license.timezone));
+    const starts = from === now ? `it starts now, at ${start}` : `it starts at ${start}`;
+    throw new Refusal("invalid-request", `until: the grant would end at ${end}, and ${starts}`);
   }
   const grant = { id, number: wallet.grantsMade, aToken, from, until, priority };
   checkSize(license.id, [...payableGrants(draft).map((each) => each.grant), grant]);
@@ -78,12 +80,12 @@ function checkSize(license: string, grants: Grant[]): void {
 }
 
 /** Stops a grant paying from now. One that has been revoked already stays as it is. */
-export function revokeGrant(draft: Draft, id: string): void {
+export function revokeGrant(draft: Draft, id: string, note?: string): void {
   const { license, now } = draft;
   const grant = findGrant(draft, id);
   if (!grant) throw new Refusal("not-found", `License ${license.id} has no grant ${id}.`);
   if (grant.revokedAt !== undefined) return;
   replaceGrant(draft, grant, { ...grant, revokedAt: now });
-  draft.history.push({ type: "grant-revoked", id });
+  draft.history.push({ type: "grant-revoked", id, note });
   decide(draft, { license: license.id });
 }

@@ -73,10 +73,21 @@ export function describeInterval(interval: Interval): string {
   return typeof interval === "number" ? `${interval} seconds` : interval;
 }
 
+/** How a sentence writes amounts and times. */
+export interface Spelling {
+  amount(decimal: string): string;
+  time(at: string): string;
+}
+
+const AS_STORED: Spelling = { amount: String, time: String };
+
+export function standardMessage(block: Omit<Block, "message">, spelling = AS_STORED): string {
+  return `${block.reason}: ${describeScope(block.scope)} ${cause(block, spelling)}. ${outlook(block, spelling)}`;
+}
+
 /** Adds the message that a refused caller reads, unless an administrator has written one. */
 export function withMessage(block: Omit<Block, "message"> & { message?: string | undefined }): Block {
-  const message = block.message ?? `${block.reason}: ${describeScope(block.scope)} ${cause(block)}. ${outlook(block)}`;
-  return { ...block, message };
+  return { ...block, message: block.message ?? standardMessage(block) };
 }
 
 const BY_HAND = "is blocked by an administrator";
@@ -87,24 +98,27 @@ export function withoutNote({ note, ...block }: Block): Block {
   return { ...block, message: block.message.replaceAll(`${BY_HAND} (${note})`, BY_HAND) };
 }
 
-function cause(block: Omit<Block, "message">): string {
+function cause(block: Omit<Block, "message">, spelling: Spelling): string {
   const { reason } = block;
   if (reason === "Manual") return BY_HAND;
   if (reason === "Denied") return "is not allowed by the license";
   if (reason === "Quota expired") return "has no active quota";
-  return describeUse(block);
+  return describeUse(block, spelling);
 }
 
-export function describeUse(use: Pick<Block, "used" | "limit" | "meter" | "interval">): string {
-  const { used, limit, meter, interval = "quota" } = use;
-  return `used ${used} of ${limit} ${meter} per ${describeInterval(interval)}`;
+export function describeUse(
+  use: Pick<Block, "used" | "limit" | "meter" | "interval">,
+  { amount }: Pick<Spelling, "amount"> = AS_STORED,
+): string {
+  const { used = "0", limit = "0", meter, interval = "quota" } = use;
+  return `used ${amount(used)} of ${amount(limit)} ${meter} per ${describeInterval(interval)}`;
 }
 
-function outlook({ action, reason, until, requestsPerMinute }: Omit<Block, "message">): string {
+function outlook({ action, reason, until, requestsPerMinute }: Omit<Block, "message">, { time }: Spelling): string {
   if (action === "monitor") return "Calls are still accepted: the license is only monitored.";
   if (reason === "Denied") return "Such calls are never accepted.";
   const renewed = `when the quota is renewed${reason === "Quota exceeded" ? " or topped up" : ""}`;
-  const when = until ? `at ${until}` : reason === "Manual" ? "when it is lifted" : renewed;
+  const when = until ? `at ${time(until)}` : reason === "Manual" ? "when it is lifted" : renewed;
   if (action === "block") return `Calls are accepted again ${when}.`;
   return `Calls are held to ${requestsPerMinute} a minute, and accepted in full again ${when}.`;
 }

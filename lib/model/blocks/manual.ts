@@ -1,5 +1,6 @@
 import { BOUNDS } from "../../base/bounds.ts";
 import { fitsBytes } from "../../base/fields.ts";
+import { formatDate } from "../../base/format-date.ts";
 import { Refusal } from "../../base/refusal.ts";
 import { iso } from "../../base/time.ts";
 import { keyValue, perId, perOfValue, withKey } from "../catalog/key.ts";
@@ -9,9 +10,10 @@ import type { Draft } from "../commit/draft.ts";
 import { blockEntry } from "../commit/history.ts";
 import type { LicenseView } from "../commit/view.ts";
 import { describeScope, type Scope, scopeKey } from "../usage/scope.ts";
-import type { Block } from "./block.ts";
+import { type Block, endOf, type Manual } from "./block.ts";
 import { decide } from "./decide.ts";
 import { whyNoScope } from "./limits.ts";
+import { standingAt } from "./overlap.ts";
 
 export interface ManualRequest {
   /** Why the block was set. Only administrators see it. */
@@ -19,18 +21,32 @@ export interface ManualRequest {
   /** What the refused caller reads. */
   message?: string | undefined;
   until?: number | undefined;
+  /** Lets the block replace a manual one that would have lasted longer. */
+  shorten?: boolean | undefined;
+}
+
+export interface LiftRequest {
+  note?: string | undefined;
+  /** What the caller takes the manual block to be. If it is another, it stays. */
+  ifStill?: { note: string; until?: string | null | undefined } | undefined;
 }
 
 export interface ManualOutcome {
   /** The block that stands afterwards. */
   block: Block | null;
+  /** Another block that holds the scope's calls back once the manual one has gone. */
+  standing: Block | null;
   /** Why the block may do less than was meant. */
   notice?: string | undefined;
 }
 
 const OUTRANKED = "A longer block stands. The manual one is kept, and takes over if that is lifted early.";
 
-export function blockByHand(draft: Draft, asked: Scope, { note, message, until }: ManualRequest): ManualOutcome {
+export function blockByHand(
+  draft: Draft,
+  asked: Scope,
+  { note, message, until, shorten }: ManualRequest,
+): ManualOutcome {
   for (const name of ["consumer", "token", "nexus", "group"] as const) {
     const fault = asked[name] && wildcardFault(asked[name]);
     if (fault) throw new Refusal("invalid-request", `scope.${name}: ${fault}`);
@@ -41,21 +57,39 @@ export function blockByHand(draft: Draft, asked: Scope, { note, message, until }
   if (until !== undefined && until <= draft.now) throw new Refusal("invalid-request", "until: must be in the future");
   // `message: undefined` would differ from the stored record, and a repeated request would look like a change.
   const manual = { note, ...(message !== undefined && { message }), until: until === undefined ? null : iso(until) };
+  const earlier = draft.state.blockRecord(scope)?.manual;
+  if (earlier && endOf(earlier) > endOf(manual) && !shorten) {
+    const already = `There is a manual block on ${describeScope(scope)} already, ${describeManual(draft, earlier)}`;
+    throw new Refusal("would-shorten", `${already}. This one would replace it, and end sooner.`);
+  }
   decide(draft, scope, { manual });
-  const block = blockAfter(draft, scope);
-  if (block?.reason === "Manual") return { block, notice: noticeOf(draft, scope) };
-  keepInHistory(draft, scope, "set", note);
-  return { block, notice: noticeOf(draft, scope) ?? OUTRANKED };
+  const own = draft.recordAfter(scope)?.block;
+  const isOutranked = own?.reason !== "Manual";
+  if (isOutranked) keepInHistory(draft, scope, "set", note);
+  return {
+    block: blockAfter(draft, scope),
+    standing: standingAt(draft, scope, endOf(manual), isOutranked ? undefined : own),
+    notice: noticeOf(draft, scope) ?? (isOutranked ? OUTRANKED : undefined),
+  };
 }
 
-export function unblockByHand(draft: Draft, asked: Scope, note?: string): ManualOutcome {
+export function unblockByHand(draft: Draft, asked: Scope, { note, ifStill }: LiftRequest = {}): ManualOutcome {
   const scope = storedScope(draft, asked);
-  if (!draft.state.blockRecord(scope)?.manual) {
-    throw new Refusal("not-found", `There is no manual block on ${describeScope(scope)}.`);
+  const manual = draft.state.blockRecord(scope)?.manual;
+  if (!manual) throw new Refusal("not-found", `There is no manual block on ${describeScope(scope)}.`);
+  const { note: expectedNote = manual.note, until: expectedEnd = manual.until } = ifStill ?? {};
+  if (expectedNote !== manual.note || endOf({ until: expectedEnd }) !== endOf(manual)) {
+    const changed = `The manual block on ${describeScope(scope)} has changed, and was not removed`;
+    throw new Refusal("block-changed", `${changed}. It now stands ${describeManual(draft, manual)}.`);
   }
   decide(draft, scope, { manual: null });
   keepInHistory(draft, scope, "removed", note);
-  return { block: blockAfter(draft, scope) };
+  return { block: blockAfter(draft, scope), standing: standingAt(draft, scope, draft.now) };
+}
+
+function describeManual({ license }: LicenseView, { note, until }: Manual): string {
+  const end = until === null ? "with no end" : `until ${formatDate(until, "moment", license.timezone)}`;
+  return `${end}, under the note ${JSON.stringify(note)}`;
 }
 
 /** Adds the note to the history entry that `decide` made. Under a longer block `decide` makes none, so one is added. */

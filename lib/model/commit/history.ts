@@ -52,7 +52,7 @@ const others = [
     priority: z.number(),
     note: z.string(),
   }),
-  z.object({ type: z.literal("grant-revoked"), id: z.string() }),
+  z.object({ type: z.literal("grant-revoked"), id: z.string(), note: z.string().optional() }),
   z.object({ type: z.literal("statement"), statement: statementSchema }),
   z.object({ type: z.literal("erasure"), field: z.string() }),
   z.object({ type: z.literal("catalog"), changes: z.array(z.string()) }),

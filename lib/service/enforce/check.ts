@@ -7,6 +7,7 @@ import type { Explanation, TokenState } from "../../contract/views.ts";
 import {
   type Block,
   candidate,
+  endOf,
   enforced,
   outrankedManual,
   type Verdict,
@@ -14,6 +15,7 @@ import {
   withoutNote,
 } from "../../model/blocks/block.ts";
 import { blockedKinds, kindOfScope } from "../../model/blocks/kinds.ts";
+import { mayHold } from "../../model/blocks/overlap.ts";
 import { isRetryingNotFound, type TokenRecord } from "../../model/blocks/tms.ts";
 import { keyedScope } from "../../model/catalog/key.ts";
 import { type License, place, withClients } from "../../model/catalog/license.ts";
@@ -24,7 +26,7 @@ import type { Call } from "../../model/usage/event.ts";
 import { type Scope, scopeKey } from "../../model/usage/scope.ts";
 import { isPaused } from "../../store/delivery/outbox.ts";
 import { readToken } from "../../store/delivery/tokens.ts";
-import { readBlock, type StoredBlock } from "../../store/license/block-records.ts";
+import { pageOfBlocks, readBlock, type StoredBlock } from "../../store/license/block-records.ts";
 import type { ClientsLicense } from "../../store/license/clients.ts";
 import type { Core } from "../core.ts";
 import { limitsOf, quotaUse, readReserved } from "../reports/usage.ts";
@@ -161,11 +163,38 @@ export async function explain(core: Core, call: Call & Fields): Promise<Explanat
   return {
     verdict,
     license: license.id,
+    timezone: license.timezone,
+    narrower: await narrowerBlocks(core, current, call, scopes),
     ...described,
     groups: Object.fromEntries(groups),
     token: token === undefined ? null : tokenState(token, await readToken(db, token)),
     paused: { tms: await isPaused(db, "tms"), middleware: await isPaused(db, "middleware") },
   };
+}
+
+const MOST_RECORDS_READ = 5000;
+const MOST_NARROWER = 50;
+
+/** The blocks that would stop the call if it had a token, a nexus or a field that the question left out. */
+async function narrowerBlocks(
+  { db, ledger }: Core,
+  { license, head }: LicenseAndHead,
+  call: Call & Fields,
+  scopes: Scope[],
+): Promise<Explanation["narrower"]> {
+  if (head.blocks === 0) return { blocks: [], more: false };
+  const { items, next } = await pageOfBlocks(db, { license: license.id }, { size: MOST_RECORDS_READ });
+  const asked = new Set(scopes.map(scopeKey));
+  const others = items
+    .map((listed) => listed.read().record)
+    .flatMap((record) => enforced(record.block && { ...record.block, outrankedManual: outrankedManual(record) }) ?? [])
+    .filter(({ scope }) => !asked.has(scopeKey(scope)));
+  const found = await ledger.inspect(
+    license.id,
+    (view) => others.filter((block) => endOf(block) > view.now && mayHold(view, call, block.scope)),
+    license,
+  );
+  return { blocks: found.slice(0, MOST_NARROWER), more: next !== null || found.length > MOST_NARROWER };
 }
 
 const CLIENTS_NAMED = 20;

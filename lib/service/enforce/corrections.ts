@@ -1,5 +1,11 @@
 import { Refusal } from "../../base/refusal.ts";
-import { blockByHand, type ManualOutcome, type ManualRequest, unblockByHand } from "../../model/blocks/manual.ts";
+import {
+  blockByHand,
+  type LiftRequest,
+  type ManualOutcome,
+  type ManualRequest,
+  unblockByHand,
+} from "../../model/blocks/manual.ts";
 import { type Adjustment, applyAdjustment, isSameAdjustment, type StoppedWindow } from "../../model/usage/adjust.ts";
 import type { Scope } from "../../model/usage/scope.ts";
 import { TransientFault } from "../../store/faults.ts";
@@ -45,6 +51,6 @@ export function setManual(core: Core, scope: Scope, request: ManualRequest, by: 
   return core.ledger.update(scope.license, { by, why: "manual" }, (draft) => blockByHand(draft, scope, request));
 }
 
-export function removeManual(core: Core, scope: Scope, note: string | undefined, by: string): Promise<ManualOutcome> {
-  return core.ledger.update(scope.license, { by, why: "manual" }, (draft) => unblockByHand(draft, scope, note));
+export function removeManual(core: Core, scope: Scope, request: LiftRequest, by: string): Promise<ManualOutcome> {
+  return core.ledger.update(scope.license, { by, why: "manual" }, (draft) => unblockByHand(draft, scope, request));
 }

@@ -8,12 +8,17 @@ import type { Reader } from "../../store/license/ledger.ts";
 export const scopePositionSchema = z.object({ keyed: z.boolean(), after: z.string().min(1).max(1024).optional() });
 export type ScopePosition = z.output<typeof scopePositionSchema>;
 
+/** How `ownerKey` starts for each kind of owner. */
+const PREFIXES = { license: "L", consumers: "c" };
+
 export interface ScopeQuery {
   books: string[];
   /** The books in which scopes with a key are looked for. */
   booksOfKeys: string[];
   /** List only this token's scopes. */
   token?: string | undefined;
+  /** List only the scopes of the license itself, or of its consumers, and none that has a key. */
+  only?: keyof typeof PREFIXES | undefined;
   size: number;
 }
 
@@ -21,12 +26,12 @@ export interface ScopeQuery {
 export async function pageOfScopes(
   reader: Reader,
   { license, pers }: Pick<LicenseView, "license" | "pers">,
-  { books, booksOfKeys, token, size }: ScopeQuery,
+  { books, booksOfKeys, token, only, size }: ScopeQuery,
   from: ScopePosition = { keyed: false },
 ): Promise<{ scopes: Scope[]; next: ScopePosition | undefined }> {
   const scopes: Scope[] = [];
-  const prefix = token ? ownerKey({ token }) : undefined;
-  const sections = [false, true].filter((keyed) => (keyed ? pers.length > 0 : !from.keyed));
+  const prefix = token ? ownerKey({ token }) : only && PREFIXES[only];
+  const sections = [false, true].filter((keyed) => (keyed ? pers.length > 0 && !only : !from.keyed));
   for (const keyed of sections) {
     const after = keyed === from.keyed ? from.after : undefined;
     const { keys, last } = await reader.listKeys({

@@ -5,6 +5,7 @@ import { DAY_MS, iso } from "../../base/time.ts";
 import type { LicenseOutlook, Naming, OverviewRow } from "../../contract/reports.ts";
 import type { GatewayBlock, StandingBlock, Unreadable } from "../../contract/views.ts";
 import { courseOfBalance, outlookOf } from "../../model/balance/outlook.ts";
+import { nearestPeriod } from "../../model/balance/periods.ts";
 import { outrankedManual, withoutNote } from "../../model/blocks/block.ts";
 import { type License, type LicenseFilter, passesFilter, withClients } from "../../model/catalog/license.ts";
 import { NO_QUOTA } from "../../model/catalog/schema.ts";
@@ -50,7 +51,7 @@ export async function isAskedFor(core: Core, id: string, filter: LicenseFilter):
 }
 
 /** Reads a page of licenses, and makes a row for each that passes the filter. */
-async function mapLicenses<T>(
+export async function mapLicenses<T>(
   core: Core,
   options: PageOptions & LicenseFilter & { evenIfDeleted?: boolean },
   rowOf: (id: string) => Promise<T>,
@@ -69,10 +70,14 @@ export function listLicenses<T>(
   core: Core,
   cursor: string | undefined,
   view: (license: License, head: Head) => T,
-  { evenIfDeleted = false } = {},
+  options: LicenseFilter & { evenIfDeleted?: boolean },
 ): Promise<PageOfMany<T>> {
-  return mapLicenses(core, { cursor, size: PAGE_LICENSES, evenIfDeleted }, async (id) => {
-    const { head, tombstone, license = evenIfDeleted ? tombstone : undefined } = await core.catalogs.current(id);
+  return mapLicenses(core, { ...options, cursor, size: PAGE_LICENSES }, async (id) => {
+    const {
+      head,
+      tombstone,
+      license = options.evenIfDeleted ? tombstone : undefined,
+    } = await core.catalogs.current(id);
     if (!license) throw new UnknownLicense(id);
     return view(license, head);
   });
@@ -191,13 +196,16 @@ function describeOutlook(
   days: number,
   reservedOf?: ReservedOf,
 ): UncountedRow & Omit<LicenseOutlook, "blocks"> {
-  const { timezone } = view.license;
+  const { timezone, quotas, pers } = view.license;
+  const latest = quotas.findLast(({ from }) => from <= view.now);
   const outlook = outlookOf(view);
   const { projection } = outlook;
   const points = courseOfBalance(view, windowAt("day", timezone, view.now - days * DAY_MS).from);
   return {
     ...describeLicense(view, outlook, reservedOf),
     timezone,
+    latestPeriod: latest ? nearestPeriod(latest, view.now).id : null,
+    pers,
     course: points.map(({ at, left }) => ({ at: iso(at), left: left === undefined ? null : formatAmount(left) })),
     projection: projection ? { at: iso(projection.at), left: formatAmount(projection.left) } : null,
   };

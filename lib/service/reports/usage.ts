@@ -1,8 +1,8 @@
 import { formatAmount } from "../../base/amount.ts";
-import { countFitting, decodeCursor, encodeCursor } from "../../base/cursor.ts";
+import { countFitting } from "../../base/cursor.ts";
 import { Refusal, someOf } from "../../base/refusal.ts";
 import { iso } from "../../base/time.ts";
-import type { LimitUse, Usage } from "../../contract/views.ts";
+import type { LimitUse, ScopeChoice, Usage } from "../../contract/views.ts";
 import { fundsOf } from "../../model/balance/balance.ts";
 import { nearestPeriod, type Period, periodById } from "../../model/balance/periods.ts";
 import { isLive, limitStatesOf } from "../../model/blocks/limits.ts";
@@ -12,13 +12,12 @@ import type { LicenseView } from "../../model/commit/view.ts";
 import { type ReservedOf, type Series, seriesOf } from "../../model/reservations/admission.ts";
 import { expectsReservations } from "../../model/reservations/reservation.ts";
 import { openWindowNames, quotaBooks } from "../../model/usage/books.ts";
-import { type Scope, scopeKey } from "../../model/usage/scope.ts";
+import type { Scope } from "../../model/usage/scope.ts";
 import { Holdings } from "../../store/reservations/holds.ts";
 import { viewOfPeriod } from "../balances.ts";
 import type { Core } from "../core.ts";
-import { pageOfScopes, type ScopePosition, scopePositionSchema } from "../enforce/scope-pages.ts";
+import { chooseScopes } from "./usage-scopes.ts";
 
-const PAGE_SCOPES = 2000;
 const QUOTAS_NAMED = 20;
 
 export function limitsOf(
@@ -75,9 +74,14 @@ export function quotaUse(view: LicenseView, id: string, reservedOf?: ReservedOf)
   };
 }
 
+interface UsageRequest extends ScopeChoice {
+  id: string;
+  quota?: string | undefined;
+  cursor?: string | undefined;
+}
+
 /** A page of one quota's totals, by default the active quota's. */
-export function readUsage(core: Core, id: string, asked: string | undefined, cursor?: string): Promise<Usage> {
-  const from = cursor === undefined ? undefined : decodeCursor(scopePositionSchema, cursor);
+export function readUsage(core: Core, { id, quota: asked, ...choice }: UsageRequest): Promise<Usage> {
   return core.ledger.browse(id, async (reader) => {
     const { view, quotaId } = await reader.ask((view) => ({ view, quotaId: knownQuota(view, asked) }));
     const { license, head, now } = view;
@@ -87,8 +91,8 @@ export function readUsage(core: Core, id: string, asked: string | undefined, cur
     // A key, such as a user, may be counted only in a window and not in the quota. Its row then gives that window's
     // totals.
     const windows = isActive ? openWindowNames(license, now) : [];
-    const query = { books: ofQuota.names, booksOfKeys: [...ofQuota.names, ...windows], size: PAGE_SCOPES };
-    const { scopes, next } = await pageOfScopes(reader, view, query, from);
+    const listed = { books: ofQuota.names, booksOfKeys: [...ofQuota.names, ...windows] };
+    const { scopes, next, cursorAfter } = await chooseScopes(core, reader, view, listed, choice);
     const reservedOf = isActive ? await readReserved(core, head, [{ license: id }, ...scopes]) : undefined;
     const quota = await reader.ask((view) => quotaUse(view, quotaId, reservedOf));
     const rows = await reader.ask((view) =>
@@ -100,9 +104,8 @@ export function readUsage(core: Core, id: string, asked: string | undefined, cur
     );
     const items = rows.slice(0, countFitting(rows));
     const last = items.length < rows.length ? items.at(-1)?.scope : undefined;
-    const position: ScopePosition | undefined = last ? { keyed: last.key !== undefined, after: scopeKey(last) } : next;
     const quotas = nearestPeriods(view).map((each) => ({ id: each.id, from: iso(each.from), until: iso(each.until) }));
-    return { quota, quotas, items, next: position ? encodeCursor(position) : null };
+    return { quota, quotas, items, next: last ? cursorAfter(last) : next };
   });
 }
 

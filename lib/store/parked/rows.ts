@@ -24,6 +24,7 @@ const parkedSchema = z.object({
   source: z.enum(SOURCES),
   reason: z.enum(PARK_REASONS),
   detail: z.string(),
+  client: z.string().optional(),
   arrivedAt: z.number(),
   /** The name of the batch that lists this row. `place` is the row's position in that batch. */
   arrival: z.string().optional(),
@@ -41,7 +42,9 @@ export type Parked = Omit<z.output<typeof parkedSchema>, "content"> & { content?
 
 type Content = Uint8Array | BlobRef;
 
-export interface Parking extends Rejection, Pick<Parked, "id" | "source" | "arrivedAt" | "event" | "isBundle"> {
+export interface Parking
+  extends Rejection,
+    Pick<Parked, "id" | "source" | "client" | "arrivedAt" | "event" | "isBundle"> {
   row: Buffer;
 }
 

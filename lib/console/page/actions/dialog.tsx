@@ -1,9 +1,10 @@
 import { type ComponentChildren, createContext, type VNode } from "preact";
 import { useContext, useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { Refusal } from "../../../base/refusal.ts";
 import type { ApiClient } from "../../../contract/client.ts";
 import { codeOf, isKnownReadOnly, isRefusal, noteReadOnly, openApi, refetchAll } from "../data/queries.ts";
-import { Notice, Notices } from "../parts/layout.tsx";
-import { Failure, SlowNotice } from "../parts/states.tsx";
+import { Notice } from "../parts/layout.tsx";
+import { Failure, SlowNotice, Warnings } from "../parts/states.tsx";
 import { Text } from "../parts/values.tsx";
 
 const ShowDialog = createContext<(dialog: VNode | undefined) => void>(() => undefined);
@@ -48,13 +49,29 @@ interface DialogProps {
   title: string;
   /** While this is true the dialog cannot be closed, or the user would miss the outcome of the action. */
   isBusy?: boolean;
+  /** When this changes, other buttons come to lie under the user's finger. */
+  stage?: unknown;
   children: ComponentChildren;
 }
 
-export function Dialog({ title, isBusy = false, children }: DialogProps): VNode {
+/** For this long a dialog ignores taps, clicks and Enter. They would be the second half of the one that opened it. */
+const SETTLING_MS = 600;
+
+export function Dialog({ title, isBusy = false, stage, children }: DialogProps): VNode {
   const show = useContext(ShowDialog);
   const dialog = useRef<HTMLDialogElement>(null);
   useLayoutEffect(() => dialog.current?.showModal(), []);
+
+  const [isSettled, setSettled] = useState(false);
+  useLayoutEffect(() => {
+    setSettled(false);
+    const timer = setTimeout(() => setSettled(true), SETTLING_MS);
+    return () => clearTimeout(timer);
+  }, [stage]);
+  const onKeyDown = (event: KeyboardEvent): void => {
+    if (event.key !== "Enter" && event.key !== " ") setSettled(true);
+    else if (!isSettled || (event.repeat && event.key === "Enter")) event.preventDefault();
+  };
 
   const onClose = (): void => {
     show(undefined);
@@ -73,6 +90,9 @@ export function Dialog({ title, isBusy = false, children }: DialogProps): VNode 
     <dialog
       ref={dialog}
       aria-label={title}
+      class={isSettled ? undefined : "settling"}
+      onKeyDown={onKeyDown}
+      onInput={() => setSettled(true)}
       onClose={onClose}
       // Both are needed: `onCancel` can refuse only the first Escape, and not every browser knows `closedby`.
       closedby={isBusy ? "none" : "closerequest"}
@@ -86,8 +106,8 @@ export function Dialog({ title, isBusy = false, children }: DialogProps): VNode 
 
 export interface Outcome {
   sentence: string;
-  /** A warning that the action may have less effect than the user meant. */
-  caveat?: string | undefined;
+  /** Warnings that the action may have less effect than the user meant. */
+  caveats?: string[];
 }
 
 type Phase = { name: "asking" | "running" } | { name: "failed"; error: unknown } | { name: "done"; outcome: Outcome };
@@ -97,13 +117,15 @@ interface ActionProps {
   /** The label of the button that confirms. */
   confirm: string;
   isDangerous?: boolean;
+  /** While this is false, the action cannot be confirmed. */
+  isReady?: boolean;
   /** Makes the change. It must be safe to repeat, because after a lost reply the user is told to try again. */
   apply(api: ApiClient): Promise<Outcome>;
   children: ComponentChildren;
 }
 
 /** A dialog that asks for confirmation, applies a change once, and shows the outcome. */
-export function Action({ title, confirm, isDangerous = false, apply, children }: ActionProps): VNode {
+export function Action({ title, confirm, isDangerous = false, isReady = true, apply, children }: ActionProps): VNode {
   const [phase, setPhase] = useState<Phase>({ name: "asking" });
   // A second click can come before the next render, so state alone would let the change be sent twice.
   const isRunning = useRef(false);
@@ -116,18 +138,17 @@ export function Action({ title, confirm, isDangerous = false, apply, children }:
     try {
       setPhase({ name: "done", outcome: await apply(openApi()) });
       noteReadOnly(false);
-      refetchAll();
     } catch (error) {
       isRunning.current = false;
       if (codeOf(error) === "read-only") noteReadOnly(true);
       setPhase({ name: "failed", error });
-      if (!isRefusal(error)) refetchAll();
     }
+    refetchAll();
   }
 
   const isBusy = phase.name === "running";
   return (
-    <Dialog title={title} isBusy={isBusy}>
+    <Dialog title={title} isBusy={isBusy} stage={phase.name === "done"}>
       {phase.name === "done" ? (
         <Done outcome={phase.outcome} />
       ) : (
@@ -145,7 +166,12 @@ export function Action({ title, confirm, isDangerous = false, apply, children }:
             <button type="button" disabled={isBusy} onClick={closeDialog}>
               Cancel
             </button>
-            <button type="submit" class={isDangerous ? "primary danger" : "primary"} aria-disabled={isBusy}>
+            <button
+              type="submit"
+              class={isDangerous ? "primary danger" : "primary"}
+              disabled={!isReady}
+              aria-disabled={isBusy}
+            >
               {isBusy ? "Applying…" : confirm}
             </button>
           </footer>
@@ -156,7 +182,7 @@ export function Action({ title, confirm, isDangerous = false, apply, children }:
 }
 
 function Failed({ error }: { error: unknown }): VNode {
-  if (isRefusal(error)) return <Failure error={error} title="That was refused" />;
+  if (isRefusal(error) || error instanceof Refusal) return <Failure error={error} title="That was refused" />;
   return (
     <Failure error={error} title="No answer came">
       <p>It may have been applied. Trying again is safe, and applies it only once.</p>
@@ -164,15 +190,15 @@ function Failed({ error }: { error: unknown }): VNode {
   );
 }
 
-function Done({ outcome: { sentence, caveat } }: { outcome: Outcome }): VNode {
+function Done({ outcome: { sentence, caveats = [] } }: { outcome: Outcome }): VNode {
   const button = useRef<HTMLButtonElement>(null);
   useEffect(() => button.current?.focus(), []);
   return (
     <div>
-      <div class={caveat ? "notice plain" : "notice good"} role="status">
+      <div class={caveats.length > 0 ? "notice plain" : "notice good"} role="status">
         <Text>{sentence}</Text>
       </div>
-      <Notices tone="warning" sentences={caveat ? [caveat] : []} />
+      <Warnings sentences={caveats} />
       <footer>
         <button ref={button} type="button" class="primary" onClick={closeDialog}>
           Done

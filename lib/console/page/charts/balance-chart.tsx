@@ -1,9 +1,10 @@
 import type { VNode } from "preact";
 import { useCallback, useState } from "preact/hooks";
 import uPlot from "uplot";
+import { formatDate } from "../../../base/format-date.ts";
 import { DAY_MS } from "../../../base/time.ts";
 import type { LicenseOutlook } from "../../../contract/reports.ts";
-import { Amount, estimate, formatDate, Time } from "../parts/values.tsx";
+import { Amount, estimate, Time } from "../parts/values.tsx";
 import { colour, FROM_ZERO, Plot, type PlotConfig } from "./plot.tsx";
 
 /** Draws the balance over the last `days`, and its projection as a dashed line for at most as many days ahead. */

@@ -3,9 +3,11 @@ import type { VNode } from "preact";
 import { useCallback, useMemo, useState } from "preact/hooks";
 import uPlot from "uplot";
 import { addDays, monthsOf } from "../../../base/calendar.ts";
+import { formatDate } from "../../../base/format-date.ts";
 import { type ReportQuery, usedOf } from "../../../present/report.ts";
-import { type LoadedReport, type Series, subjectOf } from "../data/report.ts";
-import { Amount, Bar, formatDate, Text } from "../parts/values.tsx";
+import { type LoadedReport, subjectOf } from "../data/report.ts";
+import type { Series } from "../data/series.ts";
+import { Amount, Bar, Text } from "../parts/values.tsx";
 import { colour, FROM_ZERO, Plot, type PlotConfig } from "./plot.tsx";
 
 interface ChartProps {
@@ -26,14 +28,17 @@ export function StackedChart({ report: { reader, allSeries, unknownColumns }, me
   const column = point === undefined ? undefined : columns[point];
   const amountOf = ({ total, amounts }: Series): Big =>
     column === undefined ? total : (amounts.get(column) ?? new Big(0));
-  const total = allSeries.reduce((sum, series) => sum.plus(amountOf(series)), new Big(0));
   const hasUnknowns = column === undefined ? unknownColumns.size > 0 : unknownColumns.has(column);
-  const shown = (sum: Big): string | null => (hasUnknowns && sum.eq(0) ? null : sum.toFixed());
+  /** Null if these series lack the meter, or if a 0 may only mean that their amounts are not known. */
+  const sumOf = (some: Series[]): string | null => {
+    const sum = some.reduce((soFar, series) => soFar.plus(amountOf(series)), new Big(0));
+    return some.every(({ amounts }) => amounts.size === 0) || (hasUnknowns && sum.eq(0)) ? null : sum.toFixed();
+  };
   return (
     <div class="chart">
       <p class="readout" aria-live="polite">
         <strong>
-          <Amount value={shown(total)} />
+          <Amount value={sumOf(allSeries)} />
         </strong>{" "}
         <Text>{meter}</Text>{" "}
         {column === undefined
@@ -45,10 +50,10 @@ export function StackedChart({ report: { reader, allSeries, unknownColumns }, me
       <Plot label={`Usage by ${isByMonth ? "month" : "day"}`} draw={draw} onPoint={setPoint} />
       <ul class="legend">
         {allSeries.map((series, index) => (
-          <li key={colourName(index)} title={series.name}>
+          <li key={colourName(index)}>
             <i style={{ background: `var(--${colourName(index)})` }} />
             <Text>{series.name}</Text>
-            <Amount value={shown(amountOf(series))} />
+            <Amount value={sumOf([series])} />
           </li>
         ))}
       </ul>
@@ -111,7 +116,7 @@ export function Ranking({ report: { reader, rows }, meter }: ChartProps): VNode 
       </p>
       <ol class="ranking">
         {bars.map(({ name, used }) => (
-          <li key={name} title={name}>
+          <li key={name}>
             <Text>{name}</Text>
             <Bar share={largest > 0 ? Number(used ?? 0) / largest : 0} />
             <Amount value={used} />

@@ -60,22 +60,52 @@ export function noteReadOnly(isReadOnly: boolean): void {
   else localStorage.removeItem(READ_ONLY_KEY);
 }
 
-const FRESH_MS = 15_000;
-const KEPT_MS = 60_000;
-
 export const queryClient = new QueryClient({
-  // `ApiClient` does its own retries. Loopback works even when the browser is offline. Structural sharing would compare
-  // up to 100,000 rows after each page.
-  defaultOptions: { queries: { retry: false, networkMode: "always", structuralSharing: false, gcTime: KEPT_MS } },
+  defaultOptions: {
+    queries: {
+      // `ApiClient` does its own retries, and loopback works even when the browser is offline.
+      retry: false,
+      networkMode: "always",
+      // It would compare up to 100,000 rows after each page.
+      structuralSharing: false,
+      // An answer is dropped once it leaves the page. It could otherwise come back beside newer ones.
+      gcTime: 0,
+      staleTime: Number.POSITIVE_INFINITY,
+    },
+  },
 });
 
+let refetchedAt = 0;
+
 export function refetchAll(): void {
+  refetchedAt = Date.now();
   void queryClient.invalidateQueries();
 }
 
 interface Progress<T> {
   value: T;
   isComplete: boolean;
+  /** When its first page was asked for. */
+  readAt: number;
+}
+
+interface Reading {
+  readAt: number;
+  tookMs: number;
+  /** When the latest attempt to read it began, if that is under way, and otherwise when it ended. */
+  triedAt: number;
+  isBusy: boolean;
+}
+
+/** The times of each whole answer that is on the page. */
+export function readings(): Reading[] {
+  return queryClient.getQueriesData<Progress<unknown>>({ type: "active" }).flatMap(([key, data]) => {
+    const state = queryClient.getQueryState(key);
+    if (!data?.isComplete || !state) return [];
+    const { dataUpdatedAt, errorUpdatedAt, fetchStatus } = state;
+    const triedAt = Math.max(dataUpdatedAt, errorUpdatedAt, refetchedAt);
+    return { readAt: data.readAt, tookMs: dataUpdatedAt - data.readAt, triedAt, isBusy: fetchStatus === "fetching" };
+  });
 }
 
 export interface QueryState<T> {
@@ -90,25 +120,24 @@ type Read<T> = (api: ApiClient) => Promise<T> | AsyncIterable<T>;
 /**
  * Reads from the API while the component is shown. `key` is the cache key, so it must list all that `read` depends on.
  */
-export function useApiQuery<T>(key: unknown[], read: Read<T>, everyMs?: number): QueryState<T> {
+export function useApiQuery<T>(key: unknown[], read: Read<T>): QueryState<T> {
   const { data, error } = useQuery<Progress<T> | null>({
     queryKey: key,
     async queryFn({ signal }) {
+      const readAt = Date.now();
       const answers = read(openApi(signal));
-      if (answers instanceof Promise) return { value: await answers, isComplete: true };
+      if (answers instanceof Promise) return { value: await answers, isComplete: true, readAt };
       let latest: Progress<T> | undefined;
       for await (const value of answers) {
         signal.throwIfAborted();
-        latest = { value, isComplete: false };
+        latest = { value, isComplete: false, readAt };
         // During a refresh, the earlier complete answer stays on screen instead of shrinking to the first page.
         if (!queryClient.getQueryData<Progress<T>>(key)?.isComplete) queryClient.setQueryData(key, latest);
       }
       return latest ? { ...latest, isComplete: true } : null;
     },
-    staleTime: ({ state }) => (state.data?.isComplete ? FRESH_MS : 0),
-    refetchInterval: everyMs,
     // A user who returns to a failed view may just have renewed their credentials in another window.
-    refetchOnWindowFocus: ({ state }) => state.status === "error",
+    refetchOnWindowFocus: ({ state }) => state.status === "error" && "always",
   });
   // After a failure the earlier answer stays on screen, unless the failure says that its subject no longer exists.
   const isGone = codeOf(error) === "not-found";

@@ -1,10 +1,9 @@
-import Big from "big.js";
-import { entryOf } from "../../../base/collections.ts";
+import { useMemo } from "preact/hooks";
 import type { ApiClient } from "../../../contract/client.ts";
 import type { ReportRow } from "../../../contract/reports.ts";
 import { type ReportQuery, ReportReader, sortedByAmount, usedOf } from "../../../present/report.ts";
-import { pluralize } from "../../../present/words.ts";
 import { type QueryState, useApiQuery } from "./queries.ts";
+import { type Series, SeriesSums } from "./series.ts";
 
 export interface LoadedReport {
   reader: ReportReader;
@@ -27,84 +26,59 @@ export function subjectOf(row: ReportRow, { by, license }: ReportQuery): string 
   return (namesLicense ? [row.license, ...labels] : labels).join(" · ");
 }
 
+/** The meter is no part of what is read, so that choosing another takes no request. */
 export function useReport(query: ReportQuery, meter: string): QueryState<LoadedReport> {
-  return useApiQuery(["report", query, meter], (api) => readReport(api, query, meter));
+  const { progress, error } = useApiQuery(["report", query], (api) => readPages(api, query));
+  const reader = progress?.value.reader;
+  const summary = useMemo(() => reader && new Summary(reader, meter), [reader, meter]);
+  return { error, progress: progress && summary && { ...progress, value: summary.of(progress.value.pages) } };
 }
 
-/** Yields the report so far after each page. */
-async function* readReport(api: ApiClient, query: ReportQuery, meter: string): AsyncGenerator<LoadedReport> {
+async function* readPages(
+  api: ApiClient,
+  query: ReportQuery,
+): AsyncGenerator<{ reader: ReportReader; pages: ReportRow[][] }> {
   const reader = new ReportReader(api, query, undefined);
-  const amountOf = (row: ReportRow): string => usedOf(row, meter) ?? "0";
-  // A model's name means the same in every license, so its usage is one series. A consumer or token belongs to one.
-  const isByModelAlone = query.by.includes("nexus") && !query.by.includes("consumer") && !query.by.includes("token");
-  const sums = new SeriesSums();
-  const unknownColumns = new Set<string>();
-  let report: LoadedReport | undefined;
+  const pages: ReportRow[][] = [];
   for await (const { items } of reader.pages()) {
-    for (const row of items) {
-      const column = row.day ?? row.month;
-      if (column && usedOf(row, meter) === null) unknownColumns.add(column);
-      if (column) sums.add(isByModelAlone ? (row.nexus ?? NONE) : subjectOf(row, query), column, amountOf(row));
-    }
-    if (!report || items.length > 0)
-      report = {
-        reader,
-        rows: sortedByAmount([...(report?.rows ?? []), ...items], amountOf),
-        allSeries: sums.largest(),
-        unknownColumns,
-      };
-    yield { ...report };
+    pages.push(items);
+    yield { reader, pages: [...pages] };
   }
 }
 
-/** One colour of a stacked chart. */
-export interface Series {
-  name: string;
-  total: Big;
-  /** The amount in each day or month. */
-  amounts: Map<string, Big>;
-}
+/** Sorts and adds up a report by one meter. It takes each page once, since a long report has many. */
+class Summary {
+  private readonly sums = new SeriesSums();
+  private pagesTaken = 0;
+  private report: LoadedReport;
 
-/** Only this many colours can be told apart. The remaining series are drawn together in grey. */
-const MOST_NAMED = 6;
-
-const emptySeries = (name: string): Series => ({ name, total: new Big(0), amounts: new Map() });
-
-function addTo(series: Series, column: string, amount: Big): void {
-  series.total = series.total.plus(amount);
-  series.amounts.set(column, amount.plus(series.amounts.get(column) ?? 0));
-}
-
-/** Adds up a report's rows as they arrive, by series and by day or month. */
-class SeriesSums {
-  private readonly byName = new Map<string, Series>();
-  private readonly all = emptySeries("");
-
-  add(name: string, column: string, text: string): void {
-    const amount = new Big(text);
-    addTo(
-      entryOf(this.byName, name, () => emptySeries(name)),
-      column,
-      amount,
-    );
-    addTo(this.all, column, amount);
+  constructor(
+    reader: ReportReader,
+    private readonly meter: string,
+  ) {
+    this.report = { reader, rows: [], allSeries: [], unknownColumns: new Set() };
   }
 
-  /** The largest series, followed by one that sums up the rest. They are copies, so later rows do not change them. */
-  largest(): Series[] {
-    const allSeries = sortedByAmount([...this.byName.values()], ({ total }) => total.toFixed());
-    // If only one series is left over, it keeps its name instead of becoming "1 other".
-    const count = allSeries.length === MOST_NAMED + 1 ? allSeries.length : MOST_NAMED;
-    const named = allSeries.slice(0, count).map((series) => ({ ...series, amounts: new Map(series.amounts) }));
-    if (allSeries.length === named.length) return named;
-    const rest = emptySeries(pluralize(allSeries.length - named.length, "other"));
-    for (const [column, amount] of this.all.amounts) {
-      addTo(
-        rest,
-        column,
-        named.reduce((left, { amounts }) => left.minus(amounts.get(column) ?? 0), amount),
-      );
-    }
-    return [...named, rest];
+  of(pages: ReportRow[][]): LoadedReport {
+    const added = pages.slice(this.pagesTaken).flat();
+    this.pagesTaken = pages.length;
+    if (added.length === 0) return this.report;
+    for (const row of added) this.addToSeries(row);
+    const rows = sortedByAmount([...this.report.rows, ...added], (row) => usedOf(row, this.meter) ?? "0");
+    this.report = { ...this.report, rows, allSeries: this.sums.largest() };
+    return this.report;
+  }
+
+  private addToSeries(row: ReportRow): void {
+    const { reader, unknownColumns } = this.report;
+    const { by } = reader.query;
+    const column = row.day ?? row.month;
+    if (!column) return;
+    const used = usedOf(row, this.meter);
+    if (used === null) unknownColumns.add(column);
+    // A model's name means the same in every license, so its usage is one series. A consumer or token belongs to one.
+    const isByModelAlone = by.includes("nexus") && !by.includes("consumer") && !by.includes("token");
+    const name = isByModelAlone ? (row.nexus ?? NONE) : subjectOf(row, reader.query);
+    this.sums.add(name, row.license, column, used === null ? "0" : used);
   }
 }

@@ -1,12 +1,14 @@
 import { compareUtf8 } from "../../../base/collections.ts";
+import { formatDate } from "../../../base/format-date.ts";
 import type { ReportRow } from "../../../contract/reports.ts";
 import type { LimitUse } from "../../../contract/views.ts";
 import { type AnyGrouping, fieldsOf } from "../../../model/calls/groups.ts";
+import { describeScope, type Scope } from "../../../model/usage/scope.ts";
 import { sortedByAmount } from "../../../present/report.ts";
 import { describeReserved, limitFigures, limitName, limitSource, onlyCounts } from "../../../present/words.ts";
 import { NONE } from "../data/report.ts";
 import type { Column } from "./table.tsx";
-import { Amount, formatDate, Gauge, Nothing, Text, Time } from "./values.tsx";
+import { Amount, Gauge, Nothing, Text, Time } from "./values.tsx";
 
 // The columns and sort orders that several tables share.
 
@@ -32,6 +34,10 @@ export function amountColumn<T>(title: string, amountOf: (row: T) => string | nu
 
 export function timeColumn<T>(title: string, timeOf: (row: T) => string | null): Column<T> {
   return { title, cell: (row) => <Time at={timeOf(row)} /> };
+}
+
+export function scopeColumn<T extends { scope: Scope }>(): Column<T> {
+  return { title: "Scope", cell: ({ scope }) => <Text>{describeScope(scope)}</Text> };
 }
 
 export function actionsColumn<T>(cell: Column<T>["cell"]): Column<T> {
@@ -72,9 +78,7 @@ export function limitColumns<T extends { limit: LimitUse | undefined }>(): Colum
       cell: ({ limit }) =>
         limit ? (
           <>
-            <span class="nowrap">
-              <Text>{limitName(limit)}</Text>
-            </span>
+            <Text>{limitName(limit)}</Text>
             <small>
               {limit.rule === "quota" ? "From " : "Rule for "}
               <Text>{limitSource(limit)}</Text>

@@ -1,5 +1,5 @@
 import type { ComponentChildren, InputHTMLAttributes, VNode } from "preact";
-import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useAddress } from "../address.ts";
 
 interface ChoiceProps<T extends string> {
@@ -52,6 +52,19 @@ export function Search({ label }: { label: string }): VNode {
   );
 }
 
+const TYPING_PAUSE_MS = 300;
+
+/** The text of the search box, once typing has paused. It is for a search that takes a request. */
+export function useFinishedSearch(): string | undefined {
+  const typed = useAddress().query.search?.trim() || undefined;
+  const [finished, setFinished] = useState(typed);
+  useEffect(() => {
+    const timer = setTimeout(() => setFinished(typed), TYPING_PAUSE_MS);
+    return () => clearTimeout(timer);
+  }, [typed]);
+  return finished;
+}
+
 interface ValueProps {
   value: string;
   onValue(value: string): void;
@@ -63,7 +76,7 @@ type UncontrolledInputProps = ValueProps &
 
 /**
  * An input that calls `onValue` only for a finished, valid value. It is uncontrolled, so that a render cannot wipe what
- * is half typed.
+ * is half typed. What is left unfinished is wiped when the focus leaves, or it would pass for the value in force.
  */
 export function UncontrolledInput({ value, onValue, ...attributes }: UncontrolledInputProps): VNode {
   const input = useRef<HTMLInputElement>(null);
@@ -76,13 +89,31 @@ export function UncontrolledInput({ value, onValue, ...attributes }: Uncontrolle
       ref={input}
       spellcheck={false}
       onChange={({ currentTarget }) => currentTarget.validity.valid && onValue(currentTarget.value)}
+      onBlur={({ currentTarget }) => currentTarget.validity.valid || Object.assign(currentTarget, { value })}
       onInput={({ currentTarget }) => currentTarget.value === "" && currentTarget.validity.valid && onValue("")}
     />
   );
 }
 
+/** A box that limits a view by one of the address's parameters, when Enter is pressed or the focus leaves. */
+export function Filter({ name, label, example }: { name: string; label: string; example?: string }): VNode {
+  const { query, change } = useAddress();
+  return (
+    <div class="filter">
+      <span aria-hidden="true">{label}</span>
+      <UncontrolledInput
+        type="search"
+        aria-label={label}
+        placeholder={example ?? "Any"}
+        value={query[name] ?? ""}
+        onValue={(value) => change({ [name]: value })}
+      />
+    </div>
+  );
+}
+
 type FieldProps = ValueProps &
-  Pick<InputHTMLAttributes, "required" | "placeholder" | "inputMode" | "autofocus"> & {
+  Pick<InputHTMLAttributes, "required" | "placeholder" | "autofocus"> & {
     label: string;
     /** The default is a text field. */
     type?: "date" | "datetime-local";

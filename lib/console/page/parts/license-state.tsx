@@ -1,8 +1,9 @@
 import type { VNode } from "preact";
+import { formatDate } from "../../../base/format-date.ts";
 import type { OverviewRow } from "../../../contract/reports.ts";
 import { daysLeft, runsOutWithin } from "../../../present/overview.ts";
 import { pluralize } from "../../../present/words.ts";
-import { Badge, BlockBadge, formatDate, fullness, Nothing } from "./values.tsx";
+import { Badge, BlockBadge, fullness, Nothing } from "./values.tsx";
 
 // Describes and ranks a license's state, given its row in the overview.
 
@@ -45,15 +46,17 @@ export function mostUrgentFirst(rows: OverviewRow[]): OverviewRow[] {
 
 export function StateBadge({ row }: { row: OverviewRow }): VNode {
   if (row.block) return <BlockBadge block={row.block} />;
-  if (row.left === "0") return <Badge tone="warning">In overage</Badge>;
+  if (row.left === "0")
+    return <Badge tone="warning">{row.quota.balance?.overage === "0" ? "Nothing left" : "In overage"}</Badge>;
   if (runsOutSoon(row)) return <Badge tone="warning">Running out</Badge>;
   return <Badge tone="good">Active</Badge>;
 }
 
-export function runsOutOn({ left, runsOutOn, endsOn }: OverviewRow): VNode | string {
+export function runsOutOn({ quota, left, runsOutOn, endsOn }: OverviewRow): VNode | string {
   const day = runsOutOn ?? endsOn;
   if (day === null) return <Nothing />;
-  return left === "0" ? "Spent" : formatDate(day, "day");
+  if (left !== "0") return formatDate(day, "day");
+  return quota.limit === "0" ? "No funds" : "Spent";
 }
 
 /** When a license runs out, such as "in 3 days". Returns undefined if it already has, or is not expected to. */

@@ -32,15 +32,14 @@ const ADVICE = new Map<string | undefined, Advice>(
     },
     unreachable: {
       title: "The API is out of reach",
-      remedy: "Check the network and the API's address, and try again.",
+      remedy: "Try again. If it has never answered, check the network and the API's address.",
     },
     "not-found": { title: "Not found", remedy: "Check the id, whose letter case matters. It may have been deleted." },
-    "unknown-client": { title: "No such client", remedy: "Check the id. The catalog lists each consumer's clients." },
     "grant-conflict": {
       title: "That id is taken",
       remedy: "Look for it among the grants. To make another, give it another id.",
     },
-  } satisfies Partial<Record<ConsoleProblem | "not-found" | "unknown-client" | "grant-conflict", Advice>>),
+  } satisfies Partial<Record<ConsoleProblem | "not-found" | "grant-conflict", Advice>>),
 );
 
 const CONSOLE_UNREACHABLE: Advice = {
@@ -116,7 +115,7 @@ export function Empty({ children }: { children: ComponentChildren }): VNode {
 
 const MOST_NOTICES = 3;
 
-function Warnings({ sentences }: { sentences: string[] }): VNode {
+export function Warnings({ sentences }: { sentences: string[] }): VNode {
   const more = sentences.length - MOST_NOTICES;
   const shown = more > 1 ? [...sentences.slice(0, MOST_NOTICES), `The same goes for ${more} more.`] : sentences;
   return <Notices tone="warning" sentences={shown} />;

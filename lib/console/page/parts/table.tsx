@@ -18,6 +18,8 @@ interface TableProps<T> {
   label: string;
   rows: T[];
   columns: Column<T>[];
+  /** Identifies a row that has a button. Without it, a refresh could put another row's button under the focus. */
+  keyOf?: ((row: T) => string) | undefined;
   /** What to say if there are no rows. */
   empty?: ComponentChildren;
   /** Only one page of rows is rendered, so that a long list stays fast. */
@@ -32,6 +34,7 @@ export function Table<T>({
   label,
   rows,
   columns,
+  keyOf,
   empty,
   pageSize = 50,
   pageName = "page",
@@ -77,7 +80,7 @@ export function Table<T>({
           </thead>
           <tbody>
             {shown.map((row, index) => (
-              <tr key={first + index}>{cellsOf(({ cell }) => cell(row))}</tr>
+              <tr key={keyOf?.(row) ?? first + index}>{cellsOf(({ cell }) => cell(row))}</tr>
             ))}
           </tbody>
           {footer && (
@@ -129,17 +132,15 @@ function Title<T>({ column: { title, kind, order } }: { column: Column<T> }): VN
   );
 }
 
-interface ListPanelProps<T> {
+interface ListPanelProps<T> extends Pick<TableProps<T>, "columns" | "keyOf" | "pageSize"> {
   title: string;
   /** Names the list in messages. The default is "the" and the title. */
   what?: string;
   hint: ComponentChildren;
   tools?: ComponentChildren;
   state: QueryState<List<T>>;
-  columns: Column<T>[];
   /** Filters and orders the rows, given the address's parameters. */
   select?(rows: T[], query: Query): T[];
-  pageSize?: number;
   /** What to say if the list has no rows. */
   empty: string;
   /** What to say if `select` has kept none of the rows. */
@@ -150,7 +151,7 @@ interface ListPanelProps<T> {
 
 /** A panel with one table, which fills as the pages of a list arrive. */
 export function ListPanel<T>(props: ListPanelProps<T>): VNode {
-  const { title, hint, tools, state, columns, select, pageSize, empty, noMatch, truncated } = props;
+  const { title, hint, tools, state, columns, keyOf, select, pageSize, empty, noMatch, truncated } = props;
   const { query, withChanges } = useAddress();
   const all = state.progress?.value.rows ?? [];
   // The address without its page number is the dependency, so that turning a page does not filter and sort again.
@@ -162,8 +163,8 @@ export function ListPanel<T>(props: ListPanelProps<T>): VNode {
         {({ unreadable, isTruncated }) => (
           <>
             <LeftOutNotices unreadable={unreadable} />
-            <Table label={title} rows={rows} columns={columns} pageSize={pageSize} empty={ifNone} />
             {isTruncated && <Notice tone="plain">{truncated}</Notice>}
+            <Table label={title} rows={rows} columns={columns} keyOf={keyOf} pageSize={pageSize} empty={ifNone} />
           </>
         )}
       </Loaded>

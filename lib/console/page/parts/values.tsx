@@ -1,11 +1,11 @@
 import Big from "big.js";
 import { type ComponentChildren, createContext, type VNode } from "preact";
 import { useContext } from "preact/hooks";
-import { entryOf } from "../../../base/collections.ts";
+import { formatDate } from "../../../base/format-date.ts";
 import type { Block, Manual } from "../../../model/blocks/block.ts";
 import { roundedAverage } from "../../../present/overview.ts";
 import { printable } from "../../../present/printable.ts";
-import { amount, percentOf } from "../../../present/words.ts";
+import { amount, ENDED_BY, percentOf, signed } from "../../../present/words.ts";
 import { licenseAddress } from "../address.ts";
 
 export type Tone = "good" | "warning" | "bad" | "plain";
@@ -21,10 +21,10 @@ export function Nothing(): VNode {
   return <span class="faint">–</span>;
 }
 
-export function Amount({ value }: { value: string | null | undefined }): VNode {
+export function Amount({ value, isSigned }: { value: string | null | undefined; isSigned?: boolean }): VNode {
   if (value === null || value === undefined) return <Nothing />;
   // An amount that is too long for its line may break, but only between groups of digits.
-  const groups = amount(value).split(/(?<=[,.])/);
+  const groups = (isSigned ? signed(value) : amount(value)).split(/(?<=[,.])/);
   return (
     <span class="amount">{groups.flatMap((group, index) => (index === 0 ? group : [<wbr key={index} />, group]))}</span>
   );
@@ -44,9 +44,9 @@ export function Time({ at, otherwise }: { at: string | null; otherwise?: string 
   );
 }
 
-export function LicenseLink({ id, name = id }: { id: string; name?: string | undefined }): VNode {
+export function LicenseLink({ id, name = id, view }: { id: string; name?: string | undefined; view?: string }): VNode {
   return (
-    <a href={licenseAddress(id)}>
+    <a href={licenseAddress(id, { view })}>
       <Text>{name}</Text>
     </a>
   );
@@ -64,6 +64,15 @@ const ACTIONS = {
 
 export function BlockBadge({ block: { action, reason } }: { block: Block }): VNode {
   return <Badge tone={ACTIONS[action].tone}>{`${ACTIONS[action].word} · ${reason}`}</Badge>;
+}
+
+/** Says what ends a block that has no `until`. */
+export function NoEnd({ block }: { block: Block }): VNode {
+  return (
+    <span class="untimed">
+      No end<small>{ENDED_BY[block.reason]}</small>
+    </span>
+  );
 }
 
 export function OutrankedManual({ manual }: { manual: Manual | undefined }): VNode | null {
@@ -92,6 +101,7 @@ export function fullness(used: string, limit: string): number {
 }
 
 export function Gauge({ used, limit }: { used: string; limit: string }): VNode {
+  if (used === "0" && limit === "0") return <span class="faint">No funds</span>;
   const percent = percentOf(used, limit);
   const tone = percent >= 100 ? "bad" : percent >= NEARLY_FULL_PERCENT ? "warning" : "plain";
   return (
@@ -111,27 +121,6 @@ export function Share({ part, whole }: { part: string; whole: string }): VNode {
       <span>{(share * 100).toFixed(1)}%</span>
     </span>
   );
-}
-
-const DATE = { day: "numeric", month: "short", year: "numeric" } as const;
-const CLOCK = { hour: "2-digit", minute: "2-digit" } as const;
-
-const STYLES = {
-  moment: { ...DATE, ...CLOCK, timeZoneName: "short" },
-  day: DATE,
-  shortDay: { day: "numeric", month: "short" },
-  month: { month: "long", year: "numeric" },
-  shortMonth: { month: "short", year: "numeric" },
-  clock: CLOCK,
-} satisfies Record<string, Intl.DateTimeFormatOptions>;
-
-/** Formats are cached, because creating one takes far longer than using one. */
-const formats = new Map<string, Intl.DateTimeFormat>();
-
-/** For a plain day or month such as 2027-01-31, leave out `timeZone`: another zone could shift it by a day. */
-export function formatDate(at: string | number, style: keyof typeof STYLES, timeZone = "UTC"): string {
-  const create = (): Intl.DateTimeFormat => new Intl.DateTimeFormat("en-GB", { ...STYLES[style], timeZone });
-  return entryOf(formats, `${style} ${timeZone}`, create).format(new Date(at));
 }
 
 const WHOLE_FROM = 1000;

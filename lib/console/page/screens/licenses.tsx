@@ -8,7 +8,7 @@ import { licenseAddress, useAddress } from "../address.ts";
 import { accumulatePages, type List, matching, useApiQuery } from "../data/queries.ts";
 import { amountColumn, byNumber, byText } from "../parts/columns.tsx";
 import { Search } from "../parts/controls.tsx";
-import { CsvButton, downloadCsv } from "../parts/csv.tsx";
+import { CsvButton } from "../parts/csv.tsx";
 import { Figure, Heading } from "../parts/layout.tsx";
 import {
   isBlockedOrThrottled,
@@ -97,14 +97,10 @@ export function Licenses(): VNode {
     () => matching(inOrder.filter(filter.keeps), query.search, textOf),
     [inOrder, filter, query.search],
   );
-  const download = (): Promise<void> => {
-    const [header = [], ...records] = overviewRecords(rows);
-    return downloadCsv("licenses.csv", header, records, (record) => record);
-  };
   const tools = (
     <>
       <Search label="Name, id or label" />
-      <CsvButton download={state.progress?.isComplete ? download : undefined} />
+      <CsvButton name="licenses.csv" records={state.progress?.isComplete ? () => overviewRecords(rows) : undefined} />
     </>
   );
   return (

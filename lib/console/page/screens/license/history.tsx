@@ -1,10 +1,11 @@
 import type { VNode } from "preact";
+import { useContext } from "preact/hooks";
 import type { HistoryView } from "../../../../model/commit/history.ts";
 import { blockDetail, historyLines, pluralize } from "../../../../present/words.ts";
 import { accumulatePages, useApiQuery } from "../../data/queries.ts";
 import { timeColumn } from "../../parts/columns.tsx";
 import { type Column, ListPanel } from "../../parts/table.tsx";
-import { Badge, Text, type Tone } from "../../parts/values.tsx";
+import { Badge, Text, type Tone, Zone } from "../../parts/values.tsx";
 import type { LicenseProps } from "./outlook.ts";
 
 const MOST_ENTRIES = 1000;
@@ -50,7 +51,7 @@ function Kind({ entry }: { entry: HistoryView }): VNode {
 }
 
 function Description({ entry }: { entry: HistoryView }): VNode {
-  const lines = historyLines(entry);
+  const lines = historyLines(entry, useContext(Zone));
   return (
     <>
       {lines.slice(0, MOST_LINES).map((line) => (

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { labelPairs } from "../../../../present/naming.ts";
-import { atLeast, balanceFacts } from "../../../../present/words.ts";
+import { atLeast, balanceFacts, describeBlock } from "../../../../present/words.ts";
 import { BlockDialog } from "../../actions/block.tsx";
 import { DialogButton } from "../../actions/dialog.tsx";
 import { GrantDialog } from "../../actions/grant.tsx";
@@ -8,11 +8,14 @@ import { licenseAddress, useAddress } from "../../address.ts";
 import { Figure, Heading, Notices } from "../../parts/layout.tsx";
 import { isBlockedOrThrottled, runsOutIn, runsOutOn, runsOutSoon, StateBadge } from "../../parts/license-state.tsx";
 import { Loaded } from "../../parts/states.tsx";
+import { TabLinks } from "../../parts/tabs.tsx";
 import { Amount, estimate, Gauge, Text, Time, Zone } from "../../parts/values.tsx";
+import { Blocks } from "./blocks.tsx";
 import { History } from "./history.tsx";
-import { Blocks, Limits } from "./limits-and-blocks.tsx";
+import { Limits } from "./limits.tsx";
 import { type LicenseProps, useOutlook } from "./outlook.ts";
 import { Grants, Periods } from "./periods-and-grants.tsx";
+import { Statements } from "./statements.tsx";
 import { Usage } from "./usage.tsx";
 
 const TABS = [
@@ -20,6 +23,7 @@ const TABS = [
   { view: "limits", title: "Limits", View: Limits },
   { view: "blocks", title: "Blocks", View: Blocks },
   { view: "periods", title: "Periods", View: Periods },
+  { view: "statements", title: "Statements", View: Statements },
   { view: "grants", title: "Grants", View: Grants },
   { view: "history", title: "History", View: History },
 ] as const;
@@ -36,7 +40,7 @@ export function License(): VNode {
             <LicenseHeading outlook={outlook} />
             <Notices
               tone={isBlockedOrThrottled(outlook) ? "bad" : "plain"}
-              sentences={outlook.block ? [outlook.block.message] : []}
+              sentences={outlook.block ? [describeBlock(outlook.block, outlook.timezone)] : []}
             />
             <QuotaFigures outlook={outlook} />
             <Tabs outlook={outlook} />
@@ -57,7 +61,7 @@ function LicenseHeading({ outlook }: LicenseProps): VNode {
   ];
   const tools = (
     <>
-      <DialogButton dialog={<BlockDialog scope={{ license }} zone={timezone} />}>Block…</DialogButton>
+      <DialogButton dialog={<BlockDialog scope={{ license }} outlook={outlook} />}>Block…</DialogButton>
       <DialogButton dialog={<GrantDialog outlook={outlook} />} isPrimary>
         Grant…
       </DialogButton>
@@ -74,19 +78,15 @@ function Tabs({ outlook }: LicenseProps): VNode {
   const { license, blocks } = outlook;
   const { query } = useAddress();
   const current = TABS.find(({ view }) => view === query.view) ?? TABS[0];
+  const tabs = TABS.map(({ view, title }) => ({
+    view,
+    title: view === "blocks" && blocks.count > 0 ? `${title} (${atLeast(blocks)})` : title,
+  }));
+  const addressOf = (view: string | undefined): string =>
+    licenseAddress(license, { view, from: query.from, through: query.through });
   return (
     <>
-      <nav class="tabs" aria-label="Views">
-        {TABS.map(({ view, title }) => (
-          <a
-            key={title}
-            href={licenseAddress(license, { view })}
-            aria-current={view === current.view ? "page" : undefined}
-          >
-            {view === "blocks" && blocks.count > 0 ? `${title} (${atLeast(blocks)})` : title}
-          </a>
-        ))}
-      </nav>
+      <TabLinks tabs={tabs} current={current.view} addressOf={addressOf} />
       <current.View outlook={outlook} />
     </>
   );

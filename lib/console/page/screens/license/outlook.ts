@@ -7,9 +7,8 @@ export interface LicenseProps {
 }
 
 export const DEFAULT_DAYS = 30;
-const EVERY_MS = 30_000;
 
 /** With the default `days`, the license's heading and its balance chart share one request. */
 export function useOutlook(id: string, days = DEFAULT_DAYS): QueryState<LicenseOutlook> {
-  return useApiQuery(["outlook", id, days], (api) => api.call("outlook", { params: { id, days } }), EVERY_MS);
+  return useApiQuery(["outlook", id, days], (api) => api.call("outlook", { params: { id, days } }));
 }

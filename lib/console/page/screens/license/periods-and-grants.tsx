@@ -1,7 +1,11 @@
 import type { VNode } from "preact";
-import type { GrantView, PeriodView } from "../../../../contract/balances.ts";
+import { localDay } from "../../../../base/calendar.ts";
+import type { GrantView, StatedPeriodView } from "../../../../contract/balances.ts";
+import type { LicenseOutlook } from "../../../../contract/reports.ts";
+import { describeDifference } from "../../../../present/words.ts";
 import { DialogButton } from "../../actions/dialog.tsx";
 import { RevokeDialog } from "../../actions/grant.tsx";
+import { licenseAddress } from "../../address.ts";
 import { accumulatePages, useApiQuery } from "../../data/queries.ts";
 import { actionsColumn, amountColumn, timeColumn } from "../../parts/columns.tsx";
 import { type Column, ListPanel } from "../../parts/table.tsx";
@@ -9,22 +13,34 @@ import { Amount, Badge, Text, Time } from "../../parts/values.tsx";
 import type { LicenseProps } from "./outlook.ts";
 
 /** A column that is blank for a period with no cap, where the amount has no meaning. */
-function cappedColumn(title: string, name: "carriedIn" | "fromGrants" | "overage" | "unused"): Column<PeriodView> {
+function cappedColumn(
+  title: string,
+  name: "carriedIn" | "fromGrants" | "overage" | "unused",
+): Column<StatedPeriodView> {
   return amountColumn(title, (period) => (period.allowance === null ? null : period[name]));
 }
 
-const PERIOD_COLUMNS: Column<PeriodView>[] = [
-  {
+function periodColumn({ license, timezone, today }: LicenseOutlook): Column<StatedPeriodView> {
+  return {
     title: "Period",
-    cell: ({ id, from, until }) => (
-      <>
-        <Text>{id}</Text>
-        <small>
-          <Time at={from} /> to <Time at={until} />
-        </small>
-      </>
-    ),
-  },
+    cell({ id, from, until }) {
+      const last = localDay(Date.parse(until) - 1, timezone);
+      const days = { from: localDay(Date.parse(from), timezone), through: last < today ? last : today };
+      return (
+        <>
+          <a href={licenseAddress(license, days)} title="Show the usage of its days">
+            <Text>{id}</Text>
+          </a>
+          <small>
+            <Time at={from} /> to <Time at={until} />
+          </small>
+        </>
+      );
+    },
+  };
+}
+
+const AMOUNT_COLUMNS: Column<StatedPeriodView>[] = [
   {
     ...amountColumn("Allowance", ({ allowance }) => allowance),
     cell: ({ allowance }) => (allowance === null ? "No cap" : <Amount value={allowance} />),
@@ -34,11 +50,22 @@ const PERIOD_COLUMNS: Column<PeriodView>[] = [
   cappedColumn("From grants", "fromGrants"),
   cappedColumn("Overage", "overage"),
   cappedColumn("Unused", "unused"),
+  {
+    title: "Statement",
+    cell: ({ statement, unstated }) =>
+      statement && (
+        <>
+          No. {statement}
+          {unstated && <small>Not stated yet: {describeDifference(unstated)}</small>}
+        </>
+      ),
+  },
 ];
 
-const latestFirst = (periods: PeriodView[]): PeriodView[] => periods.toReversed();
+const latestFirst = (periods: StatedPeriodView[]): StatedPeriodView[] => periods.toReversed();
 
-export function Periods({ outlook: { license } }: LicenseProps): VNode {
+export function Periods({ outlook }: LicenseProps): VNode {
+  const { license } = outlook;
   const state = useApiQuery(["periods", license], (api) =>
     accumulatePages(api.pages("periods", { params: { id: license } })),
   );
@@ -47,7 +74,7 @@ export function Periods({ outlook: { license } }: LicenseProps): VNode {
       title="Periods"
       hint="Who paid for each period's aToken, the latest first."
       state={state}
-      columns={PERIOD_COLUMNS}
+      columns={[periodColumn(outlook), ...AMOUNT_COLUMNS]}
       select={latestFirst}
       empty="No period has begun."
     />
@@ -56,11 +83,14 @@ export function Periods({ outlook: { license } }: LicenseProps): VNode {
 
 const mayStillPay = ({ state }: GrantView): boolean => state === "valid" || state === "to come";
 
-function endOf({ until, revokedAt }: GrantView): string | null {
-  return revokedAt !== null && (until === null || revokedAt < until) ? revokedAt : until;
+function GrantEnd({ grant: { from, until, revokedAt } }: { grant: GrantView }): VNode {
+  if (revokedAt !== null && revokedAt < from) return <Time at={null} otherwise="Never began" />;
+  return (
+    <Time at={revokedAt !== null && (until === null || revokedAt < until) ? revokedAt : until} otherwise="No end" />
+  );
 }
 
-function grantColumns(license: string): Column<GrantView>[] {
+function grantColumns(outlook: LicenseOutlook): Column<GrantView>[] {
   return [
     {
       title: "Grant",
@@ -83,12 +113,12 @@ function grantColumns(license: string): Column<GrantView>[] {
     amountColumn("aToken", ({ aToken }) => aToken),
     amountColumn("Spent", ({ spent }) => spent),
     timeColumn("From", ({ from }) => from),
-    { title: "Until", cell: (grant) => <Time at={endOf(grant)} otherwise="No end" /> },
+    { title: "Until", cell: (grant) => <GrantEnd grant={grant} /> },
     { title: "Priority", kind: "number", cell: ({ priority }) => String(priority) },
     actionsColumn(
       (grant) =>
         mayStillPay(grant) && (
-          <DialogButton dialog={<RevokeDialog license={license} grant={grant} />} label={`Revoke ${grant.id}`}>
+          <DialogButton dialog={<RevokeDialog outlook={outlook} grant={grant} />} label={`Revoke ${grant.id}`}>
             Revoke…
           </DialogButton>
         ),
@@ -96,7 +126,8 @@ function grantColumns(license: string): Column<GrantView>[] {
   ];
 }
 
-export function Grants({ outlook: { license } }: LicenseProps): VNode {
+export function Grants({ outlook }: LicenseProps): VNode {
+  const { license } = outlook;
   const state = useApiQuery(["grants", license], (api) =>
     accumulatePages(api.pages("listGrants", { params: { id: license } })),
   );
@@ -105,7 +136,8 @@ export function Grants({ outlook: { license } }: LicenseProps): VNode {
       title="Grants"
       hint="Top-ups and credits, in the order in which they pay."
       state={state}
-      columns={grantColumns(license)}
+      columns={grantColumns(outlook)}
+      keyOf={({ id }) => id}
       empty="No grants. The Grant button above makes one."
     />
   );

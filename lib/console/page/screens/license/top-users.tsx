@@ -1,10 +1,8 @@
 import type { VNode } from "preact";
 import type { ReportRow } from "../../../../contract/reports.ts";
 import type { Grouping } from "../../../../model/usage/days.ts";
-import { describeScope, type Scope } from "../../../../model/usage/scope.ts";
 import type { DayRange } from "../../../../present/report.ts";
-import { BlockDialog } from "../../actions/block.tsx";
-import { DialogButton } from "../../actions/dialog.tsx";
+import { BlockButton } from "../../actions/block.tsx";
 import { chosen, type Query, useAddress } from "../../address.ts";
 import { matching } from "../../data/queries.ts";
 import { NONE, useReport } from "../../data/report.ts";
@@ -19,9 +17,7 @@ const LEVELS = [
   ["token", "Tokens"],
   ["nexus", "Models"],
 ] as const;
-type Level = (typeof LEVELS)[number][0];
 
-const GROUPINGS: Record<Level, Grouping[]> = { consumer: ["consumer"], token: ["token", "consumer"], nexus: ["nexus"] };
 const AMOUNTS = [
   amountColumn<ReportRow>("aToken", ({ used }) => used.aToken),
   amountColumn<ReportRow>("Requests", ({ used }) => used.requests),
@@ -37,7 +33,9 @@ function matchingUsers(rows: ReportRow[], { top, consumer, search }: Query): Rep
 export function TopUsers({ outlook, range }: LicenseProps & { range: DayRange }): VNode {
   const { query, change, withChanges } = useAddress();
   const level = chosen(LEVELS, query.top);
-  const state = useReport({ license: outlook.license, ...range, by: GROUPINGS[level] }, "aToken");
+  // Grouping by consumer too would split a token that two of them use, so that is done only to show one's tokens.
+  const by: Grouping[] = level === "token" && query.consumer ? ["token", "consumer"] : [level];
+  const state = useReport({ license: outlook.license, ...range, by }, "aToken");
   const hint = level === "token" && query.consumer && (
     <>
       Only the tokens of <Text>{query.consumer}</Text>. <a href={withChanges({ consumer: undefined })}>Show all</a>
@@ -65,9 +63,7 @@ export function TopUsers({ outlook, range }: LicenseProps & { range: DayRange })
       ),
   };
   const columns: Column<ReportRow>[] = [
-    ...GROUPINGS[level].map((name) =>
-      name === "consumer" ? consumerColumn : { ...groupingColumn(name), order: undefined },
-    ),
+    level === "consumer" ? consumerColumn : { ...groupingColumn(level), order: undefined },
     {
       title: "Share of the license",
       kind: "gauge",
@@ -75,8 +71,7 @@ export function TopUsers({ outlook, range }: LicenseProps & { range: DayRange })
     },
     ...AMOUNTS,
     actionsColumn(
-      (row) =>
-        row[level] && <BlockButton scope={{ license: row.license, [level]: row[level] }} zone={outlook.timezone} />,
+      (row) => row[level] && <BlockButton scope={{ license: row.license, [level]: row[level] }} outlook={outlook} />,
     ),
   ];
   return (
@@ -87,18 +82,11 @@ export function TopUsers({ outlook, range }: LicenseProps & { range: DayRange })
       tools={tools}
       state={state}
       columns={columns}
+      keyOf={(row) => row[level] ?? ""}
       select={matchingUsers}
       pageSize={PAGE_ROWS}
       empty="No usage in these days."
       noMatch="None of them matches."
     />
-  );
-}
-
-function BlockButton({ scope, zone }: { scope: Scope; zone: string }): VNode {
-  return (
-    <DialogButton dialog={<BlockDialog scope={scope} zone={zone} />} label={`Block ${describeScope(scope)}`}>
-      Block…
-    </DialogButton>
   );
 }

@@ -1,15 +1,14 @@
 import type { VNode } from "preact";
-import type { Status } from "../../../contract/views.ts";
-import { atLeast, pluralize } from "../../../present/words.ts";
-import { useApiQuery } from "../data/queries.ts";
-import { timeColumn } from "../parts/columns.tsx";
-import { Figure, Heading, Notice, Panel } from "../parts/layout.tsx";
-import { Loaded } from "../parts/states.tsx";
-import { type Column, Table } from "../parts/table.tsx";
-import { LicenseLink, Nothing, Time } from "../parts/values.tsx";
+import type { Status } from "../../../../contract/views.ts";
+import { atLeast, pluralize } from "../../../../present/words.ts";
+import { useApiQuery } from "../../data/queries.ts";
+import { timeColumn } from "../../parts/columns.tsx";
+import { Figure, Heading, Notice, Panel } from "../../parts/layout.tsx";
+import { Loaded } from "../../parts/states.tsx";
+import { type Column, Table } from "../../parts/table.tsx";
+import { LicenseLink, Nothing, Time } from "../../parts/values.tsx";
 import { ParkedRows } from "./parked-rows.tsx";
-
-const EVERY_MS = 10_000;
+import { Webhooks } from "./webhooks.tsx";
 
 const ENDING_COLUMNS: Column<Status["endingSoon"][number]>[] = [
   { title: "License", cell: ({ license }) => <LicenseLink id={license} /> },
@@ -17,7 +16,7 @@ const ENDING_COLUMNS: Column<Status["endingSoon"][number]>[] = [
 ];
 
 export function Health(): VNode {
-  const state = useApiQuery(["status"], (api) => api.call("status"), EVERY_MS);
+  const state = useApiQuery(["status"], (api) => api.call("status"));
   const queues = state.progress?.value.queues;
   return (
     <>
@@ -30,11 +29,16 @@ export function Health(): VNode {
         )}
       </Heading>
       <Loaded state={state} what="the service's status">
-        {({ queues, delivery, overdueSince, parked, endingSoon }) => (
+        {({ queues, delivery, webhooks, webhooksStalledSince, overdueSince, endingSoon }) => (
           <>
             {overdueSince && (
               <Notice tone="warning">
                 The sweep has had work due since <Time at={overdueSince} />. Until it catches up, blocks may lift late.
+              </Notice>
+            )}
+            {webhooksStalledSince && (
+              <Notice tone="warning">
+                The function that sends webhooks has had messages waiting since <Time at={webhooksStalledSince} />.
               </Notice>
             )}
             <div class="figures">
@@ -43,7 +47,8 @@ export function Health(): VNode {
               <Delivery label="Undelivered: middleware" delivery={delivery.middleware} />
               <Delivery label="Undelivered: TMS" delivery={delivery.tms} />
             </div>
-            <ParkedRows count={atLeast(parked)} />
+            <Webhooks webhooks={webhooks} />
+            <ParkedRows />
             {endingSoon.length > 0 && (
               <Panel
                 title="Quotas that end soon"

@@ -1,15 +1,15 @@
 import type { VNode } from "preact";
-import type { ApiClient } from "../../../contract/client.ts";
-import { type ParkedRow, parkReasonSchema } from "../../../contract/views.ts";
-import { describeReplay, type ReplayChoice, replayAll } from "../../../present/replay.ts";
-import { Action, closeDialog, Dialog, DialogButton, type Outcome } from "../actions/dialog.tsx";
-import { useAddress } from "../address.ts";
-import { accumulatePages, codeOf, useApiQuery } from "../data/queries.ts";
-import { actionsColumn, timeColumn } from "../parts/columns.tsx";
-import { Select } from "../parts/controls.tsx";
-import { Empty, Loaded } from "../parts/states.tsx";
-import { type Column, ListPanel } from "../parts/table.tsx";
-import { Amount, Badge, Text } from "../parts/values.tsx";
+import type { ApiClient } from "../../../../contract/client.ts";
+import { type ParkedRow, parkReasonSchema } from "../../../../contract/views.ts";
+import { describeReplay, type ReplayChoice, replayAll } from "../../../../present/replay.ts";
+import { Action, closeDialog, Dialog, DialogButton, type Outcome } from "../../actions/dialog.tsx";
+import { useAddress } from "../../address.ts";
+import { accumulatePages, codeOf, useApiQuery } from "../../data/queries.ts";
+import { actionsColumn, timeColumn } from "../../parts/columns.tsx";
+import { Select } from "../../parts/controls.tsx";
+import { Empty, Loaded } from "../../parts/states.tsx";
+import { type Column, ListPanel } from "../../parts/table.tsx";
+import { Amount, Badge, Nothing, Text } from "../../parts/values.tsx";
 
 const MOST_ROWS = 5000;
 const REASONS = [["", "Any reason"] as const, ...parkReasonSchema.options.map((reason) => [reason, reason] as const)];
@@ -17,6 +17,7 @@ const REASONS = [["", "Any reason"] as const, ...parkReasonSchema.options.map((r
 const PARKED_COLUMNS: Column<ParkedRow>[] = [
   timeColumn("Arrived", ({ arrivedAt }) => arrivedAt),
   { title: "Reason", cell: ({ reason }) => <Badge tone="warning">{reason}</Badge> },
+  { title: "Client", cell: ({ client }) => (client ? <Text>{client}</Text> : <Nothing />) },
   {
     title: "Detail",
     kind: "prose",
@@ -42,12 +43,11 @@ const PARKED_COLUMNS: Column<ParkedRow>[] = [
   )),
 ];
 
-/** `count` is part of the query's key, so the rows are read again whenever the number of parked rows changes. */
-export function ParkedRows({ count }: { count: string }): VNode {
+export function ParkedRows(): VNode {
   const { query, change } = useAddress();
   const reason = parkReasonSchema.safeParse(query.reason).data;
-  const state = useApiQuery(["parked", count], (api) => accumulatePages(api.pages("listParked"), MOST_ROWS));
-  const tools = count !== "0" && (
+  const state = useApiQuery(["parked"], (api) => accumulatePages(api.pages("listParked"), MOST_ROWS));
+  const tools = Boolean(state.progress?.value.rows.length) && (
     <>
       <Select label="Reason" choices={REASONS} value={reason ?? ""} onChoose={(chosen) => change({ reason: chosen })} />
       <DialogButton dialog={<ReplayDialog choice={{ reason }} />} isPrimary>
@@ -62,6 +62,7 @@ export function ParkedRows({ count }: { count: string }): VNode {
       tools={tools}
       state={state}
       columns={PARKED_COLUMNS}
+      keyOf={({ id }) => id}
       select={(rows) => rows.filter((row) => !reason || row.reason === reason)}
       pageSize={20}
       empty="Nothing is parked."
@@ -76,8 +77,8 @@ function ReplayDialog({ choice }: { choice: ReplayChoice }): VNode {
   async function apply(api: ApiClient): Promise<Outcome> {
     try {
       const totals = await replayAll(api, choice);
-      const caveat = totals.parked > 0 ? "A row stays parked until what it was parked for is mended." : undefined;
-      return { sentence: describeReplay(totals), caveat };
+      const caveats = totals.parked > 0 ? ["A row stays parked until what it was parked for is mended."] : [];
+      return { sentence: await describeReplay(api, totals), caveats };
     } catch (error) {
       // Somebody else replayed the row first, or an earlier attempt did and its reply was lost.
       if (ids && codeOf(error) === "not-found") return { sentence: "The row is no longer parked." };
