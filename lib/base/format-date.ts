@@ -5,6 +5,7 @@ const CLOCK = { hour: "2-digit", minute: "2-digit" } as const;
 
 const STYLES = {
   moment: { ...DATE, ...CLOCK, timeZoneName: "short" },
+  second: { ...DATE, ...CLOCK, second: "2-digit", timeZoneName: "short" },
   day: DATE,
   shortDay: { day: "numeric", month: "short" },
   month: { month: "long", year: "numeric" },

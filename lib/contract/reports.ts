@@ -144,6 +144,8 @@ export const outlookSchema = overviewRowSchema.extend({
   timezone: z.string(),
   latestPeriod: z.string().nullable().describe("The id of the last period that has begun, even if it has ended."),
   pers: z.array(z.object(perShape)).describe("What its limits are `per`. One value of each can be blocked."),
+  keep: z.array(z.string()).describe("The fields that its calls keep, besides the token counts."),
+  meters: z.array(z.string()).describe("The names in its calls' `meters`."),
   course: z
     .array(z.object({ at: z.string(), left: z.string().nullable().describe("Null from where nothing is capped.") }))
     .describe("What was left at each midnight, on both sides of each renewal and each grant's start or end, and now."),

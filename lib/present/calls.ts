@@ -1,17 +1,17 @@
+import type { LicenseOutlook } from "../contract/reports.ts";
 import { TOKEN_COUNTS } from "../model/calls/details.ts";
 import type { CallView } from "../model/calls/kept.ts";
-import type { License } from "../model/catalog/license.ts";
-import { BUILT_IN_METERS } from "../model/catalog/meter.ts";
-import { metersKeptByDay } from "../model/usage/days.ts";
 import type { Cell } from "./csv.ts";
 
 const valueIn = (values: Record<string, string>, name: string): string | undefined =>
   Object.hasOwn(values, name) ? values[name] : undefined;
 
 /** The header of a CSV of calls, and how to fill a row. `quota correct` reads these columns back. */
-export function callColumns(license: License): { header: Cell[]; cellsOf(call: CallView): Cell[] } {
-  const meters = metersKeptByDay(license).filter((name) => !BUILT_IN_METERS.includes(name));
-  const fields = [...new Set([...TOKEN_COUNTS, ...license.keep])];
+export function callColumns({ meters, keep }: Pick<LicenseOutlook, "meters" | "keep">): {
+  header: Cell[];
+  cellsOf(call: CallView): Cell[];
+} {
+  const fields = [...new Set([...TOKEN_COUNTS, ...keep])];
   const plain = ["uuid", "timestamp", "client", "consumer", "tokenId", "nexus"] as const;
   return {
     header: [

@@ -1,9 +1,8 @@
-import { readFileSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
 import { addDays, dayAt } from "../../lib/base/calendar.ts";
 import { range } from "../support/random.ts";
 import { CENTURY, perToken } from "../support/samples.ts";
-import { button, hostile, lacksChromium, link, rowNames, session, shows, table, tabTo } from "./session.ts";
+import { button, hostile, lacksChromium, link, rowNames, savedCsv, session, shows, table, tabTo } from "./session.ts";
 
 const [LICENSE, CONSUMER, TOKEN, MODEL, NOTE] = ["license", "consumer", "token", "model", "note"].map(hostile);
 const today = dayAt("UTC", Date.now());
@@ -130,16 +129,12 @@ describe.skipIf(lacksChromium)("the console's screens", () => {
     for (const name of ["Consumer", "Token", "Model", "Day"]) await page.getByRole("checkbox", { name }).check();
     await shows(table(page, "Report"), `${LICENSE} ${CONSUMER} ${TOKEN} ${MODEL}`);
 
-    const saved = async () => {
-      const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Download CSV").click()]);
-      return readFileSync(await download.path(), "utf8");
-    };
     const lines = (csv) =>
       csv
         .replace(/^\uFEFF/, "")
         .split("\n")
         .sort();
-    const csv = await saved();
+    const csv = await savedCsv(page);
     const { stdout } = await dev.run(["report", "--month", MONTH, "--by", "consumer,token,nexus,day", "--csv"]);
     expect(lines(csv)).toEqual(lines(stdout));
     expect(csv).toMatch(/^\uFEFFlicense,/);
@@ -154,7 +149,7 @@ describe.skipIf(lacksChromium)("the console's screens", () => {
 
     await link(page, "Licenses").click();
     await table(page, "Licenses").waitFor();
-    expect(lines(await saved())).toEqual(lines((await dev.run(["licenses", "--csv"])).stdout));
+    expect(lines(await savedCsv(page))).toEqual(lines((await dev.run(["licenses", "--csv"])).stdout));
   });
 
   test("Why blocked? says what quota check says", async () => {
@@ -197,11 +192,14 @@ describe.skipIf(lacksChromium)("the console's screens", () => {
     await tabTo(page, link(page, "Calm & Co"));
     await page.keyboard.press("Enter");
     const days = page.getByRole("region", { name: "Usage by day" });
+    await days.locator("canvas").waitFor();
     await tabTo(page, days.getByRole("application"));
     await page.keyboard.press("ArrowLeft");
     await shows(days, / 0 aToken on /);
     await page.keyboard.press("ArrowLeft");
     await shows(days, `${EXACT} aToken on `);
+    await page.keyboard.press("Enter");
+    await shows(table(page, "Calls"), EXACT);
   });
 
   test.each([

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 import { connect } from "../../lib/cli/connect.ts";
 import { allItems } from "../../lib/contract/client.ts";
@@ -120,4 +121,9 @@ export async function tabTo(page, element) {
     await page.keyboard.press("Tab");
   }
   throw new Error("Tab never reaches it.");
+}
+
+export async function savedCsv(page) {
+  const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Download CSV").click()]);
+  return readFileSync(await download.path(), "utf8");
 }

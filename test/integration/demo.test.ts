@@ -33,6 +33,10 @@ async function expectTheStory(api) {
   const { today } = rows.northquill;
   const params = { license: "northquill-insurance", from: addDays(today, -60), until: today, by: ["day"] };
   expect(await allItems(api.pages("report", { params }))).toHaveLength(60);
+  const statements = await allItems(api.pages("listStatements", { params: { license: "brightmoor-retail" } }));
+  expect(statements.map(({ corrections }) => corrections.map(({ used }) => used))).toEqual([[], ["4500000"]]);
+  const byUser = await allItems(api.pages("report", { params: { ...params, by: ["field:user"] } }));
+  expect(byUser.filter((row) => row["field:user"])).toHaveLength(5);
   expect((await api.call("status")).parked.count).toBe(3);
 }
 

@@ -2,7 +2,6 @@ import { once } from "node:events";
 import { pMapIterable } from "p-map";
 import { boundSchema, type Calls } from "../../contract/calls.ts";
 import type { CallView } from "../../model/calls/kept.ts";
-import { compileLicense } from "../../model/catalog/license.ts";
 import { callColumns } from "../../present/calls.ts";
 import type { Cell } from "../../present/csv.ts";
 import { printable } from "../../present/printable.ts";
@@ -47,7 +46,7 @@ export async function calls(options: CallsOptions, id: string): Promise<void> {
     { concurrency: 2 },
   );
   const pages = top === undefined ? listed : [await largest(listed, top)];
-  if (options.csv) await writeCsv(pages, callColumns(compileLicense(await api.call("getLicense", { params: { id } }))));
+  if (options.csv) await writeCsv(pages, callColumns(await api.call("outlook", { params: { id, days: 1 } })));
   else if (options.json) await writeLines(pages);
   else await writeTable(pages, top ?? MOST_IN_TABLE);
   if (completeFrom) warn(`${describeKeptCalls(id, completeFrom)} Earlier ones are missing here.`);

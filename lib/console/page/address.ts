@@ -1,7 +1,7 @@
 import { useLocation } from "preact-iso/router";
-import { addDays } from "../../base/calendar.ts";
-import { reportParams } from "../../contract/reports.ts";
-import type { DayRange } from "../../present/report.ts";
+import { addDays, type DayRange } from "../../base/calendar.ts";
+import { type ReportRow, reportParams } from "../../contract/reports.ts";
+import { wholeMonth } from "../../present/report.ts";
 
 // The address holds a view's whole state, so that it can be shared. Ids go in the query, since a browser would rewrite
 // a path that held an id such as `..`.
@@ -17,13 +17,13 @@ export const PATHS = {
 export type Query = Record<string, string | undefined>;
 
 /** Builds an address, leaving out the parameters that are empty. */
-export function addressOf(path: string, query: Query): string {
+export function addressOf(path: string, query: Record<string, unknown>): string {
   const search = new URLSearchParams();
-  for (const [name, value] of Object.entries(query)) if (value) search.set(name, value);
+  for (const [name, value] of Object.entries(query)) if (value) search.set(name, String(value));
   return search.size > 0 ? `${path}?${search}` : path;
 }
 
-export function licenseAddress(id: string, query: Query = {}): string {
+export function licenseAddress(id: string, query: Record<string, unknown> = {}): string {
   return addressOf(PATHS.license, { id, ...query });
 }
 
@@ -57,9 +57,27 @@ export function dayIn(text: string | undefined): string | undefined {
   return day !== undefined && day >= EARLIEST_DAY && day <= LATEST_DAY ? day : undefined;
 }
 
-/** A range as the address has it, which is with its last day. */
+/** A range as the address has it, which is with its last day. It replaces any hour that was chosen. */
 export function daysQuery({ from, until }: DayRange): Query {
-  return { from, through: addDays(until, -1) };
+  return { from, through: addDays(until, -1), hour: undefined };
+}
+
+/** The calls behind a row of a report over `range`. */
+export function callsAddress(row: Omit<ReportRow, "used">, range: DayRange): string {
+  const { license, consumer, token, nexus, hour, month, day = hour?.slice(0, 10) } = row;
+  const own = day ? { from: day, until: addDays(day, 1) } : month ? wholeMonth(month) : range;
+  // A month may reach past the range. What two ranges share lies between the middle two of their four ends.
+  const [, from = range.from, until = range.until] = [own.from, own.until, range.from, range.until].sort();
+  const fields = Object.fromEntries(Object.entries(row).filter(([name]) => name.startsWith("field:")));
+  return licenseAddress(license, {
+    view: "calls",
+    ...daysQuery({ from, until }),
+    hour,
+    consumer,
+    token,
+    nexus,
+    ...fields,
+  });
 }
 
 /**

@@ -151,7 +151,7 @@ const packageFolder = dirname(createRequire(import.meta.url).resolve("quota-from
 /** Where `npm run build` puts the page. */
 export const PAGE_FOLDER = join(packageFolder, "dist/lib/console/page");
 
-const FILE_NAME = String.raw`{[\w-]+\.(?:js|css|svg)}`;
+const FILE_NAME = String.raw`{\w[\w.-]*\.(?:js|css|svg)}`;
 
 /** Serves the page's files, which hold no data and so need no secret. Any other path gets the page, which routes it. */
 function pageFiles(): Hono {

@@ -277,6 +277,7 @@ export function licenseOf({ id, name, region, calendar, consumers, terms }: Cust
     id,
     name,
     labels: { region },
+    keep: ["user"],
     timezone: calendar.timezone,
     consumers: consumers.map((consumer) => ({ id: consumer, clients: [clientOf(id, consumer)] })),
     ...terms,

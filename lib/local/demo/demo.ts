@@ -1,8 +1,10 @@
+import { dayAt } from "../../base/calendar.ts";
 import { DAY_MS, iso } from "../../base/time.ts";
 import { applyCatalog } from "../../contract/apply.ts";
 import type { Delivery } from "../../contract/receivers.ts";
 import { fetchSnapshot, Gate } from "../../gate/gate.ts";
 import { compileLicense } from "../../model/catalog/license.ts";
+import { closeLicenses, licensesToClose } from "../../present/closing.ts";
 import { type Dev, type DevOptions, startDev } from "../dev.ts";
 import { startDynamoDbLocal } from "../dynamodb-local.ts";
 import type { Stack, StackOptions } from "../stack.ts";
@@ -97,7 +99,7 @@ export const GRANTS: DemoGrant[] = [
     license: "dunmarsh-legal",
     id: "order-1240",
     millions: 20,
-    note: "Top-up; the order was later cancelled",
+    note: "Top-up",
   },
 ];
 
@@ -117,11 +119,34 @@ function burst(client: string, token: string, nexus: string, millions: number): 
   return { uuid: `${client}/burst`, client, tokenId: `${client}-${token}`, nexus, aToken: millions * MILLION };
 }
 
+/** Issues a statement for each period that has ended by then. */
+const closeAll: ScriptedAction["play"] = async ({ api }, at) => {
+  const { ids } = await licensesToClose(api, { license: undefined });
+  const days = { from: dayAt("UTC", at - 2 * DAYS_OF_HISTORY * DAY_MS), until: dayAt("UTC", at) };
+  return closeLicenses(api, ids, { ...days, dryRun: false });
+};
+
 const SCRIPT: ScriptedAction[] = [
+  // A call comes late for a period that has its statement, so the next statement corrects it. The periods that have
+  // ended in the last two weeks are left for the user to close.
+  { daysAgo: 30, play: closeAll },
+  {
+    daysAgo: 14,
+    play: (stack, at) =>
+      send({ ...burst("brightmoor-retail-search", "batch", "gpt-4o", 4.5), timestamp: iso(at - 43 * DAY_MS) })(
+        stack,
+        at,
+      ),
+  },
+  { daysAgo: 14, play: closeAll },
   ...GRANTS.map(granting),
   {
     daysAgo: 7,
-    play: ({ api }) => api.call("revoke", { params: { id: "dunmarsh-legal", grant: "order-1240" } }),
+    play: ({ api }) =>
+      api.call("revoke", {
+        params: { id: "dunmarsh-legal", grant: "order-1240" },
+        body: { note: "The order was cancelled" },
+      }),
   },
   {
     daysAgo: 3,

@@ -75,11 +75,13 @@ export class CallGroups {
     return needsCalls(grouping) ? keptField(call, grouping.slice(FIELD.length)) : use[grouping];
   }
 
-  /** An hour is named with its offset, since the end of summer time repeats one. */
   private hourOf(at: number): string {
     const { from } = windowAt("hour", this.zone, at);
-    const name = (): string =>
-      Temporal.Instant.fromEpochMilliseconds(from).toString({ timeZone: this.zone, smallestUnit: "minute" });
-    return entryOf(this.hours, from, name);
+    return entryOf(this.hours, from, () => hourAt(from, this.zone));
   }
+}
+
+/** Names the hour that starts at a time. The name has its offset, since the end of summer time repeats an hour. */
+export function hourAt(start: number, zone: string): string {
+  return Temporal.Instant.fromEpochMilliseconds(start).toString({ timeZone: zone, smallestUnit: "minute" });
 }

@@ -84,11 +84,18 @@ export const callViewSchema = z
   .meta({ id: "Call" });
 export type CallView = z.output<typeof callViewSchema>;
 
+/** The names in a call's `meters`. */
+export function metersOfCalls(license: License): string[] {
+  return metersKeptByDay(license).filter((name) => !BUILT_IN_METERS.includes(name));
+}
+
 /** Returns a function that shows a call by the meters that the license has now, as its reports do. */
 export function callViewer(view: LicenseView): (call: KeptCall) => CallView {
-  const meters = metersKeptByDay(view.license)
-    .filter((name) => !BUILT_IN_METERS.includes(name))
-    .map((name) => ({ name, storedName: view.tally.storedName(name), since: view.countedSince(name) ?? 0 }));
+  const meters = metersOfCalls(view.license).map((name) => ({
+    name,
+    storedName: view.tally.storedName(name),
+    since: view.countedSince(name) ?? 0,
+  }));
   return (kept) => {
     const { call, corrected } = kept;
     const amounts = meters.flatMap(({ name, storedName, since }) => {

@@ -7,6 +7,7 @@ import type { GatewayBlock, StandingBlock, Unreadable } from "../../contract/vie
 import { courseOfBalance, outlookOf } from "../../model/balance/outlook.ts";
 import { nearestPeriod } from "../../model/balance/periods.ts";
 import { outrankedManual, withoutNote } from "../../model/blocks/block.ts";
+import { metersOfCalls } from "../../model/calls/kept.ts";
 import { type License, type LicenseFilter, passesFilter, withClients } from "../../model/catalog/license.ts";
 import { NO_QUOTA } from "../../model/catalog/schema.ts";
 import { type HistoryView, warningsOf } from "../../model/commit/history.ts";
@@ -196,7 +197,7 @@ function describeOutlook(
   days: number,
   reservedOf?: ReservedOf,
 ): UncountedRow & Omit<LicenseOutlook, "blocks"> {
-  const { timezone, quotas, pers } = view.license;
+  const { timezone, quotas, pers, keep } = view.license;
   const latest = quotas.findLast(({ from }) => from <= view.now);
   const outlook = outlookOf(view);
   const { projection } = outlook;
@@ -206,6 +207,8 @@ function describeOutlook(
     timezone,
     latestPeriod: latest ? nearestPeriod(latest, view.now).id : null,
     pers,
+    keep,
+    meters: metersOfCalls(view.license),
     course: points.map(({ at, left }) => ({ at: iso(at), left: left === undefined ? null : formatAmount(left) })),
     projection: projection ? { at: iso(projection.at), left: formatAmount(projection.left) } : null,
   };

@@ -1,9 +1,11 @@
 import type { VNode } from "preact";
 import { useCallback, useState } from "preact/hooks";
-import uPlot from "uplot";
+import type uPlot from "uplot";
+import { localDay } from "../../../base/calendar.ts";
 import { formatDate } from "../../../base/format-date.ts";
 import { DAY_MS } from "../../../base/time.ts";
 import type { LicenseOutlook } from "../../../contract/reports.ts";
+import { licenseAddress } from "../address.ts";
 import { Amount, estimate, Time } from "../parts/values.tsx";
 import { colour, FROM_ZERO, Plot, type PlotConfig } from "./plot.tsx";
 
@@ -11,11 +13,17 @@ import { colour, FROM_ZERO, Plot, type PlotConfig } from "./plot.tsx";
 export function BalanceChart({ outlook, days }: { outlook: LicenseOutlook; days: number }): VNode {
   const { course, projection } = outlook;
   const [point, setPoint] = useState<number | undefined>(undefined);
-  const draw = useCallback(() => plotConfigOf(outlook, days), [outlook, days]);
+  const draw = useCallback((library: typeof uPlot) => plotConfigOf(library, outlook, days), [outlook, days]);
   const isProjected = point === course.length && projection !== null;
   const shown = isProjected
     ? { ...projection, left: estimate(projection.left) }
     : course.slice(0, (point ?? course.length) + 1).findLast(({ left }) => left !== null);
+  const addressAt = (index: number): string | undefined => {
+    const at = course[index]?.at;
+    // What is left at midnight is the outcome of the day before it.
+    const day = at && localDay(Date.parse(at) - 1, outlook.timezone);
+    return day && licenseAddress(outlook.license, { view: "calls", from: day, through: day });
+  };
   return (
     <div class="chart">
       <p class="readout" aria-live="polite">
@@ -24,7 +32,7 @@ export function BalanceChart({ outlook, days }: { outlook: LicenseOutlook; days:
         </strong>{" "}
         {isProjected ? "projected for" : "left at"} <Time at={shown?.at ?? null} />
       </p>
-      <Plot label="The balance against time" draw={draw} onPoint={setPoint} />
+      <Plot label="The balance against time" draw={draw} onPoint={setPoint} addressAt={addressAt} />
       <ul class="legend brief">
         <li>
           <i class="stroke" />
@@ -41,7 +49,11 @@ export function BalanceChart({ outlook, days }: { outlook: LicenseOutlook; days:
   );
 }
 
-function plotConfigOf({ course, projection, timezone, runsOutOn }: LicenseOutlook, days: number): PlotConfig {
+function plotConfigOf(
+  library: typeof uPlot,
+  { course, projection, timezone, runsOutOn }: LicenseOutlook,
+  days: number,
+): PlotConfig {
   const points = projection ? [...course, projection] : course;
   const times = points.map(({ at }) => Date.parse(at));
   const amounts = points.map(({ left }) => (left === null ? null : Number(left)));
@@ -63,7 +75,7 @@ function plotConfigOf({ course, projection, timezone, runsOutOn }: LicenseOutloo
       },
     ],
     scales: { x: { range: (_, first, last) => [first, Math.min(last, horizon)] }, y: FROM_ZERO },
-    tzDate: (at) => uPlot.tzDate(new Date(at), timezone),
+    tzDate: (at) => library.tzDate(new Date(at), timezone),
     xAxis: {
       values: (_plot, splits, _axis, _space, stepMs) =>
         splits.map((at) => formatDate(at, stepMs < DAY_MS ? "clock" : "shortDay", timezone)),

@@ -1,6 +1,8 @@
+import { useQuery } from "@tanstack/preact-query";
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import uPlot from "uplot";
+import { useLocation } from "preact-iso/router";
+import type uPlot from "uplot";
 
 const HEIGHT = 220;
 const [AXIS_GAP, DIGIT_WIDTH] = [20, 7];
@@ -27,12 +29,23 @@ export interface PlotConfig {
 interface PlotProps {
   label: string;
   /** Returns what to draw. The plot is redrawn when this function or the theme changes. */
-  draw(): PlotConfig;
+  draw(library: typeof uPlot): PlotConfig;
   /** Called with the index of the point that the pointer or the arrow keys have selected. */
   onPoint(index: number | undefined): void;
+  /** Where a click on a point, or Enter, leads. `amount` is the height of the click on the scale of amounts. */
+  addressAt(index: number, amount: number | undefined): string | undefined;
 }
 
-export function Plot({ label, draw, onPoint }: PlotProps): VNode {
+/** The first screen has no chart, so this part of the script is loaded only when one is drawn. */
+function useLibrary(): typeof uPlot | undefined {
+  const { data, error } = useQuery({ queryKey: ["uplot"], queryFn: () => import("uplot"), staleTime: "static" });
+  if (error) throw error;
+  return data?.default;
+}
+
+export function Plot({ label, draw, onPoint, addressAt }: PlotProps): VNode {
+  const { route } = useLocation();
+  const Library = useLibrary();
   const holder = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot | undefined>(undefined);
   const [isDark, setDark] = useState(DARK.matches);
@@ -40,9 +53,9 @@ export function Plot({ label, draw, onPoint }: PlotProps): VNode {
   // `isDark` is a dependency because `colour` gives other values once the theme has changed.
   useLayoutEffect(() => {
     const element = holder.current;
-    if (!element) return undefined;
-    const config = draw();
-    const drawn = new uPlot(optionsFor(config, element, onPoint), config.data, element);
+    if (!element || !Library) return undefined;
+    const config = draw(Library);
+    const drawn = new Library(optionsFor(config, element, onPoint), config.data, element);
     const resizing = new ResizeObserver(() => drawn.setSize({ width: element.clientWidth, height: HEIGHT }));
     resizing.observe(element);
     const onTheme = (): void => setDark(DARK.matches);
@@ -53,10 +66,24 @@ export function Plot({ label, draw, onPoint }: PlotProps): VNode {
       resizing.disconnect();
       drawn.destroy();
     };
-  }, [draw, isDark, onPoint]);
+  }, [Library, draw, isDark, onPoint]);
 
   const keyboardIndex = useRef<number | undefined>(undefined);
+  const open = (index: number | undefined, amount?: number): void => {
+    const address = index === undefined ? undefined : addressAt(index, amount);
+    if (address) route(address);
+  };
+  const tapped = useRef<number | undefined>(undefined);
+  const onClick = (event: MouseEvent): void => {
+    const drawn = plot.current;
+    const index = drawn?.cursor.idx ?? undefined;
+    // A finger cannot hover, so its first tap only shows the point's figures.
+    const isFirstTap = event instanceof PointerEvent && event.pointerType === "touch" && tapped.current !== index;
+    tapped.current = index;
+    if (!isFirstTap) open(index, drawn?.posToVal(drawn.cursor.top ?? 0, "y"));
+  };
   const onKeyDown = (event: KeyboardEvent): void => {
+    if (event.key === "Enter") open(keyboardIndex.current);
     const [step, drawn] = [STEP_OF_KEY.get(event.key), plot.current];
     if (step === undefined || !drawn) return;
     event.preventDefault();
@@ -77,10 +104,11 @@ export function Plot({ label, draw, onPoint }: PlotProps): VNode {
       ref={holder}
       class="plot"
       role="application"
-      aria-label={`${label}. The left and right arrow keys go through its figures.`}
+      aria-label={`${label}. The left and right arrow keys go through its figures, and Enter shows the calls.`}
       // biome-ignore lint/a11y/noNoninteractiveTabindex: it takes the arrow keys.
       tabIndex={0}
       onKeyDown={onKeyDown}
+      onClick={onClick}
       onBlur={onBlur}
     />
   );

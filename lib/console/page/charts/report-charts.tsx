@@ -1,13 +1,13 @@
 import Big from "big.js";
 import type { VNode } from "preact";
-import { useCallback, useMemo, useState } from "preact/hooks";
-import uPlot from "uplot";
-import { addDays, monthsOf } from "../../../base/calendar.ts";
-import { formatDate } from "../../../base/format-date.ts";
-import { type ReportQuery, usedOf } from "../../../present/report.ts";
-import { type LoadedReport, subjectOf } from "../data/report.ts";
+import { useCallback, useContext, useMemo, useState } from "preact/hooks";
+import type uPlot from "uplot";
+import { usedOf } from "../../../present/report.ts";
+import { callsAddress, useAddress } from "../address.ts";
+import { type LoadedReport, NO_HOUR, subjectOf } from "../data/report.ts";
 import type { Series } from "../data/series.ts";
-import { Amount, Bar, Text } from "../parts/values.tsx";
+import { Amount, Bar, CallsLink, Text, Zone } from "../parts/values.tsx";
+import { type Columns, columnsOf } from "./columns.ts";
 import { colour, FROM_ZERO, Plot, type PlotConfig } from "./plot.tsx";
 
 interface ChartProps {
@@ -15,17 +15,25 @@ interface ChartProps {
   meter: string;
 }
 
+const BARS_PER_LABEL: Record<Columns["step"], number[]> = {
+  hour: [1, 2, 3, 6, 12, 24, 48, 168, 336],
+  day: [1, 2, 3, 5, 7, 14, 30, 60, 120],
+  month: [1, 2, 3, 6, 12, 24, 60, 120, 480],
+};
+
 const colourName = (index: number): string => `series-${index + 1}`;
 
-/**
- * Draws a report by day or month as stacked bars. The legend has exact amounts for the selected bar, or for all bars.
- */
+/** Draws a report over time as stacked bars. The legend has exact amounts for the selected bar, or for all bars. */
 export function StackedChart({ report: { reader, allSeries, unknownColumns }, meter }: ChartProps): VNode {
   const [point, setPoint] = useState<number | undefined>(undefined);
-  const isByMonth = reader.query.by.includes("month");
-  const columns = useMemo(() => columnsOf(reader.query), [reader]);
-  const draw = useCallback(() => plotConfigOf(allSeries, columns, isByMonth), [allSeries, columns, isByMonth]);
-  const column = point === undefined ? undefined : columns[point];
+  const { withChanges } = useAddress();
+  const zone = useContext(Zone);
+  const columns = useMemo(() => {
+    const found = allSeries.flatMap(({ amounts }) => [...amounts.keys()]).filter((name) => name !== NO_HOUR);
+    return columnsOf(reader.query, zone, found);
+  }, [reader, zone, allSeries]);
+  const draw = useCallback((library: typeof uPlot) => plotConfigOf(library, allSeries, columns), [allSeries, columns]);
+  const column = point === undefined ? undefined : columns.names[point];
   const amountOf = ({ total, amounts }: Series): Big =>
     column === undefined ? total : (amounts.get(column) ?? new Big(0));
   const hasUnknowns = column === undefined ? unknownColumns.size > 0 : unknownColumns.has(column);
@@ -34,20 +42,25 @@ export function StackedChart({ report: { reader, allSeries, unknownColumns }, me
     const sum = some.reduce((soFar, series) => soFar.plus(amountOf(series)), new Big(0));
     return some.every(({ amounts }) => amounts.size === 0) || (hasUnknowns && sum.eq(0)) ? null : sum.toFixed();
   };
+  const addressAt = (index: number, height: number | undefined): string | undefined => {
+    const name = columns.names[index];
+    if (name === undefined) return undefined;
+    const license = reader.query.license ?? seriesAt(allSeries, name, height)?.license;
+    // Calls are listed for one license. A bar of several leads to that day's report, whose rows lead to their calls.
+    return license === undefined
+      ? withChanges({ day: name })
+      : callsAddress({ license, [columns.step]: name }, reader.query);
+  };
   return (
     <div class="chart">
       <p class="readout" aria-live="polite">
         <strong>
           <Amount value={sumOf(allSeries)} />
         </strong>{" "}
-        <Text>{meter}</Text>{" "}
-        {column === undefined
-          ? "in all"
-          : isByMonth
-            ? `in ${formatDate(column, "month")}`
-            : `on ${formatDate(column, "day")}`}
+        <Text>{meter}</Text> {column === undefined ? "in all" : columns.describe(column)}
+        {column === undefined && allSeries.some(({ amounts }) => amounts.has(NO_HOUR)) && ", some of it with no hour"}
       </p>
-      <Plot label={`Usage by ${isByMonth ? "month" : "day"}`} draw={draw} onPoint={setPoint} />
+      <Plot label={`Usage by ${columns.step}`} draw={draw} onPoint={setPoint} addressAt={addressAt} />
       <ul class="legend">
         {allSeries.map((series, index) => (
           <li key={colourName(index)}>
@@ -61,18 +74,24 @@ export function StackedChart({ report: { reader, allSeries, unknownColumns }, me
   );
 }
 
-function columnsOf({ from, until, by }: ReportQuery): string[] {
-  if (by.includes("month")) return monthsOf(from, addDays(until, -1));
-  const days: string[] = [];
-  for (let day = from; day < until; day = addDays(day, 1)) days.push(day);
-  return days;
+/** The series whose part of a bar is at this height. */
+function seriesAt(allSeries: Series[], column: string, height = Number.POSITIVE_INFINITY): Series | undefined {
+  let reached = 0;
+  return allSeries.find(({ amounts }) => {
+    reached += Math.max(0, amounts.get(column)?.toNumber() ?? 0);
+    return reached > height;
+  });
 }
 
 /**
  * uPlot cannot stack bars, so each series is drawn from 0 to its running total, and the shorter bars are painted over
  * the longer. Negative amounts stack downwards.
  */
-function plotConfigOf(allSeries: Series[], columns: string[], isByMonth: boolean): PlotConfig {
+function plotConfigOf(
+  library: typeof uPlot,
+  allSeries: Series[],
+  { step, names: columns, label }: Columns,
+): PlotConfig {
   const reached = columns.map((column) => ({ column, above: 0, below: 0 }));
   const layers = allSeries.map((series, index) => ({
     fill: colour(colourName(index)),
@@ -85,16 +104,16 @@ function plotConfigOf(allSeries: Series[], columns: string[], isByMonth: boolean
     }),
   }));
   layers.reverse();
-  const paths = uPlot.paths.bars?.({ size: [0.72, 44] });
+  const paths = library.paths.bars?.({ size: [0.72, 44] });
   const titleOf = (index: number): string => {
     const column = columns[index];
-    return column === undefined ? "" : formatDate(column, isByMonth ? "shortMonth" : "shortDay");
+    return column === undefined ? "" : label(column);
   };
   return {
     data: [columns.map((_, index) => index), ...layers.map(({ ends }) => ends)],
     series: layers.map(({ fill }) => ({ fill, paths, width: 0, points: { show: false } })),
     scales: { x: { time: false, range: [-0.5, columns.length - 0.5] }, y: FROM_ZERO },
-    xAxis: { incrs: [1, 2, 3, 5, 7, 14, 30, 60, 120, 240, 480], values: (_, splits) => splits.map(titleOf) },
+    xAxis: { incrs: BARS_PER_LABEL[step], values: (_, splits) => splits.map(titleOf) },
   };
 }
 
@@ -102,9 +121,11 @@ const MOST_BARS = 10;
 
 /** Draws a report's largest rows as bars, scaled so that the first fills the width. */
 export function Ranking({ report: { reader, rows }, meter }: ChartProps): VNode {
-  const bars = rows
-    .slice(0, MOST_BARS)
-    .map((row) => ({ name: subjectOf(row, reader.query), used: usedOf(row, meter) }));
+  const bars = rows.slice(0, MOST_BARS).map((row) => ({
+    name: subjectOf(row, reader.query),
+    used: usedOf(row, meter),
+    href: callsAddress(row, reader.query),
+  }));
   const largest = Number(bars[0]?.used ?? 0);
   return (
     <div class="chart">
@@ -115,9 +136,11 @@ export function Ranking({ report: { reader, rows }, meter }: ChartProps): VNode 
         <Text>{meter}</Text> in all{rows.length > bars.length && `. These ${MOST_BARS} used most.`}
       </p>
       <ol class="ranking">
-        {bars.map(({ name, used }) => (
+        {bars.map(({ name, used, href }) => (
           <li key={name}>
-            <Text>{name}</Text>
+            <CallsLink href={href}>
+              <Text>{name}</Text>
+            </CallsLink>
             <Bar share={largest > 0 ? Number(used ?? 0) / largest : 0} />
             <Amount value={used} />
           </li>

@@ -149,6 +149,8 @@ export interface List<T> {
   unreadable?: Unreadable[] | undefined;
   /** There are more rows than were read. */
   isTruncated?: boolean;
+  /** What else the list lacks. */
+  warning?: string | undefined;
 }
 
 interface Page<T> {
@@ -158,16 +160,16 @@ interface Page<T> {
 }
 
 /** Yields all the rows read so far after each page, and stops once there are at least `most`. */
-export async function* accumulatePages<T>(
-  pages: AsyncIterable<Page<T>>,
+export async function* accumulatePages<P extends Page<unknown>>(
+  pages: AsyncIterable<P>,
   most = Number.POSITIVE_INFINITY,
-): AsyncGenerator<List<T>> {
+): AsyncGenerator<List<P["items"][number]> & { lastPage: P }> {
   const leftOut = new LeftOut();
-  let rows: T[] = [];
-  for await (const { items, next } of leftOut.watch(pages)) {
-    rows = rows.concat(items);
-    const isTruncated = rows.length >= most && next !== null;
-    yield { rows, unreadable: leftOut.unreadable, isTruncated };
+  let rows: P["items"][number][] = [];
+  for await (const page of leftOut.watch(pages)) {
+    rows = rows.concat(page.items);
+    const isTruncated = rows.length >= most && page.next !== null;
+    yield { rows, unreadable: leftOut.unreadable, isTruncated, lastPage: page };
     if (isTruncated) return;
   }
 }

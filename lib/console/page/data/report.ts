@@ -1,6 +1,7 @@
 import { useMemo } from "preact/hooks";
 import type { ApiClient } from "../../../contract/client.ts";
 import type { ReportRow } from "../../../contract/reports.ts";
+import type { AnyGrouping } from "../../../model/calls/groups.ts";
 import { type ReportQuery, ReportReader, sortedByAmount, usedOf } from "../../../present/report.ts";
 import { type QueryState, useApiQuery } from "./queries.ts";
 import { type Series, SeriesSums } from "./series.ts";
@@ -9,7 +10,7 @@ export interface LoadedReport {
   reader: ReportReader;
   /** The rows, sorted by the chosen meter with the largest first. */
   rows: ReportRow[];
-  /** The series of the stacked chart. There are none unless the report is by day or month. */
+  /** The series of the stacked chart. There are none unless the report is by hour, day or month. */
   allSeries: Series[];
   /** The days or months in which some amount of the meter is not known. */
   unknownColumns: Set<string>;
@@ -18,9 +19,14 @@ export interface LoadedReport {
 /** The label for usage that has no token or no model. */
 export const NONE = "(none)";
 
-/** A row's label in a chart, such as "acme · gpt-4o". It leaves out the day or month. */
+const STEPS: AnyGrouping[] = ["hour", "day", "month"];
+
+/** The column of usage that has no hour, such as an adjustment. It is in the totals, and has no bar. */
+export const NO_HOUR = "";
+
+/** A row's label in a chart, such as "acme · gpt-4o". It leaves out the hour, day or month. */
 export function subjectOf(row: ReportRow, { by, license }: ReportQuery): string {
-  const names = by.filter((name) => name !== "day" && name !== "month");
+  const names = by.filter((name) => !STEPS.includes(name));
   const labels = names.map((name) => row[name] ?? NONE);
   const namesLicense = license === undefined || names.length === 0;
   return (namesLicense ? [row.license, ...labels] : labels).join(" · ");
@@ -72,8 +78,8 @@ class Summary {
   private addToSeries(row: ReportRow): void {
     const { reader, unknownColumns } = this.report;
     const { by } = reader.query;
-    const column = row.day ?? row.month;
-    if (!column) return;
+    const column = by.includes("hour") ? (row.hour ?? NO_HOUR) : (row.day ?? row.month ?? undefined);
+    if (column === undefined) return;
     const used = usedOf(row, this.meter);
     if (used === null) unknownColumns.add(column);
     // A model's name means the same in every license, so its usage is one series. A consumer or token belongs to one.

@@ -1,14 +1,16 @@
+import type { DayRange } from "../../../base/calendar.ts";
 import { compareUtf8 } from "../../../base/collections.ts";
 import { formatDate } from "../../../base/format-date.ts";
 import type { ReportRow } from "../../../contract/reports.ts";
 import type { LimitUse } from "../../../contract/views.ts";
 import { type AnyGrouping, fieldsOf } from "../../../model/calls/groups.ts";
-import { describeScope, type Scope } from "../../../model/usage/scope.ts";
+import type { Scope } from "../../../model/usage/scope.ts";
 import { sortedByAmount } from "../../../present/report.ts";
 import { describeReserved, limitFigures, limitName, limitSource, onlyCounts } from "../../../present/words.ts";
+import { callsAddress } from "../address.ts";
 import { NONE } from "../data/report.ts";
 import type { Column } from "./table.tsx";
-import { Amount, Gauge, Nothing, Text, Time } from "./values.tsx";
+import { Amount, CallsLink, Gauge, Nothing, ScopeName, Text, Time } from "./values.tsx";
 
 // The columns and sort orders that several tables share.
 
@@ -37,7 +39,7 @@ export function timeColumn<T>(title: string, timeOf: (row: T) => string | null):
 }
 
 export function scopeColumn<T extends { scope: Scope }>(): Column<T> {
-  return { title: "Scope", cell: ({ scope }) => <Text>{describeScope(scope)}</Text> };
+  return { title: "Scope", cell: ({ scope }) => <ScopeName scope={scope} /> };
 }
 
 export function actionsColumn<T>(cell: Column<T>["cell"]): Column<T> {
@@ -53,16 +55,17 @@ export const GROUPING_TITLES: Record<AnyGrouping, string> = {
   month: "Month",
 };
 
-export function groupingColumn(name: AnyGrouping): Column<ReportRow> {
+/** Each of its cells links to the row's calls within `range`. */
+export function groupingColumn(name: AnyGrouping, range: DayRange): Column<ReportRow> {
   return {
     title: GROUPING_TITLES[name] ?? fieldsOf([name]).join(),
     cell(row) {
       const label = row[name];
       if (!label) return <span class="faint">{NONE}</span>;
-      return name === "day" || name === "month" ? (
-        <span class="nowrap">{formatDate(label, name)}</span>
-      ) : (
-        <Text>{label}</Text>
+      return (
+        <CallsLink href={callsAddress(row, range)}>
+          {name === "day" ? <span class="nowrap">{formatDate(label, name)}</span> : <Text>{label}</Text>}
+        </CallsLink>
       );
     },
     order: byText((row) => row[name] ?? ""),

@@ -132,13 +132,8 @@ async function* readStatements(
   params: StatementQuery,
 ): AsyncGenerator<List<Statement> & { licenses: Licenses }> {
   const licenses: Licenses = [];
-  async function* pages(): AsyncGenerator<StatementList> {
-    for await (const page of api.pages("listStatements", { params })) {
-      licenses.push(...page.licenses);
-      yield page;
-    }
-  }
-  for await (const list of accumulatePages(pages())) {
+  for await (const list of accumulatePages(api.pages("listStatements", { params }))) {
+    licenses.push(...list.lastPage.licenses);
     const rows = list.rows.toSorted((a, b) => compareUtf8(a.license, b.license) || b.number - a.number);
     yield { ...list, rows, licenses };
   }

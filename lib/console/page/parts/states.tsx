@@ -131,7 +131,9 @@ export function ReportNotices({ report: { reader }, only }: { report: LoadedRepo
   return (
     <>
       <LeftOutNotices unreadable={reader.leftOut.unreadable} />
-      <Warnings sentences={incomplete.map(describeIncomplete)} />
+      <Warnings
+        sentences={[...incomplete, ...(reader.withoutCalls ? [reader.withoutCalls] : [])].map(describeIncomplete)}
+      />
     </>
   );
 }

@@ -2,7 +2,7 @@ import type { ComponentChildren, VNode } from "preact";
 import { useMemo, useRef } from "preact/hooks";
 import { type Query, useAddress } from "../address.ts";
 import type { List, QueryState } from "../data/queries.ts";
-import { Notice, Panel } from "./layout.tsx";
+import { Notice, Notices, Panel } from "./layout.tsx";
 import { Empty, LeftOutNotices, Loaded } from "./states.tsx";
 
 export interface Column<T> {
@@ -160,9 +160,10 @@ export function ListPanel<T>(props: ListPanelProps<T>): VNode {
   return (
     <Panel title={title} hint={hint} tools={tools}>
       <Loaded state={state} what={props.what ?? `the ${title.toLowerCase()}`}>
-        {({ unreadable, isTruncated }) => (
+        {({ unreadable, isTruncated, warning }) => (
           <>
             <LeftOutNotices unreadable={unreadable} />
+            <Notices tone="warning" sentences={warning ? [warning] : []} />
             {isTruncated && <Notice tone="plain">{truncated}</Notice>}
             <Table label={title} rows={rows} columns={columns} keyOf={keyOf} pageSize={pageSize} empty={ifNone} />
           </>

@@ -1,12 +1,13 @@
 import Big from "big.js";
 import { type ComponentChildren, createContext, type VNode } from "preact";
 import { useContext } from "preact/hooks";
-import { formatDate } from "../../../base/format-date.ts";
+import { type DateStyle, formatDate } from "../../../base/format-date.ts";
 import type { Block, Manual } from "../../../model/blocks/block.ts";
+import { describeScope, type Scope } from "../../../model/usage/scope.ts";
 import { roundedAverage } from "../../../present/overview.ts";
 import { printable } from "../../../present/printable.ts";
 import { amount, ENDED_BY, percentOf, signed } from "../../../present/words.ts";
-import { licenseAddress } from "../address.ts";
+import { licenseAddress, useAddress } from "../address.ts";
 
 export type Tone = "good" | "warning" | "bad" | "plain";
 
@@ -34,12 +35,20 @@ export function Amount({ value, isSigned }: { value: string | null | undefined; 
 export const Zone = createContext("UTC");
 
 /** Shows a time in the zone of the `Zone` context, or `otherwise` if `at` is null. */
-export function Time({ at, otherwise }: { at: string | null; otherwise?: string }): VNode {
+export function Time({
+  at,
+  otherwise,
+  style = "moment",
+}: {
+  at: string | null;
+  otherwise?: string;
+  style?: DateStyle;
+}): VNode {
   const zone = useContext(Zone);
   if (at === null) return otherwise ? <span class="nowrap untimed">{otherwise}</span> : <Nothing />;
   return (
     <time dateTime={at} title={at}>
-      {formatDate(at, "moment", zone)}
+      {formatDate(at, style, zone)}
     </time>
   );
 }
@@ -50,6 +59,23 @@ export function LicenseLink({ id, name = id, view }: { id: string; name?: string
       <Text>{name}</Text>
     </a>
   );
+}
+
+export function CallsLink({ href, children }: { href: string; children: ComponentChildren }): VNode {
+  return (
+    <a href={href} title="Show its calls">
+      {children}
+    </a>
+  );
+}
+
+/** A token's name links to its calls. */
+export function ScopeName({ scope }: { scope: Scope }): VNode {
+  const { license, token, nexus } = scope;
+  const { from, through } = useAddress().query;
+  const name = <Text>{describeScope(scope)}</Text>;
+  if (!token) return name;
+  return <CallsLink href={licenseAddress(license, { view: "calls", from, through, token, nexus })}>{name}</CallsLink>;
 }
 
 export function Badge({ tone, children }: { tone: Tone; children: ComponentChildren }): VNode {

@@ -39,10 +39,10 @@ function matchingBlocks(blocks: Row[], { search }: Query): Row[] {
 
 export function Blocks({ outlook: { license } }: { outlook: { license: string } }): VNode {
   const state = useApiQuery(["blocks", license], (api) =>
-    accumulatePages<Row>(api.pages("listBlocksWithNotes", { params: { license } })),
+    accumulatePages(api.pages("listBlocksWithNotes", { params: { license } })),
   );
   return (
-    <ListPanel
+    <ListPanel<Row>
       title="Blocks"
       hint="The widest first. Those not made by hand follow the catalog and the usage."
       tools={<Search label="Search scopes and reasons" />}

@@ -11,6 +11,7 @@ import { Loaded } from "../../parts/states.tsx";
 import { TabLinks } from "../../parts/tabs.tsx";
 import { Amount, estimate, Gauge, Text, Time, Zone } from "../../parts/values.tsx";
 import { Blocks } from "./blocks.tsx";
+import { Calls } from "./calls.tsx";
 import { History } from "./history.tsx";
 import { Limits } from "./limits.tsx";
 import { type LicenseProps, useOutlook } from "./outlook.ts";
@@ -20,6 +21,7 @@ import { Usage } from "./usage.tsx";
 
 const TABS = [
   { view: undefined, title: "Usage", View: Usage },
+  { view: "calls", title: "Calls", View: Calls },
   { view: "limits", title: "Limits", View: Limits },
   { view: "blocks", title: "Blocks", View: Blocks },
   { view: "periods", title: "Periods", View: Periods },

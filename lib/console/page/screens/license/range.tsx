@@ -4,11 +4,10 @@ import { addMonths, type DayRange, wholeMonth } from "../../../../present/report
 import { dayIn, daysQuery, EARLIEST_DAY, LATEST_DAY, useAddress } from "../../address.ts";
 import { Segments, UncontrolledInput } from "../../parts/controls.tsx";
 import { Notice } from "../../parts/layout.tsx";
+import { DEFAULT_DAYS } from "./outlook.ts";
 
 interface WithRangeProps {
   today: string;
-  /** How many days, up to today, are shown if the address names none. */
-  defaultDays: number;
   children(range: DayRange): ComponentChildren;
 }
 
@@ -18,7 +17,7 @@ function presetsOn(today: string): Map<string, DayRange> {
     ["Today", lastDays(1)],
     ["Yesterday", { from: addDays(today, -1), until: today }],
     ["7 days", lastDays(7)],
-    ["30 days", lastDays(30)],
+    ["30 days", lastDays(DEFAULT_DAYS)],
     ["90 days", lastDays(90)],
     ["Last month", wholeMonth(addMonths(monthOf(today), -1))],
   ]);
@@ -28,10 +27,10 @@ function presetsOn(today: string): Map<string, DayRange> {
  * Lets the user choose a range of days, which is kept in the address. Neither box limits or moves the other, or a day
  * that is typed into both would depend on which came first.
  */
-export function WithRange({ today, defaultDays, children }: WithRangeProps): VNode {
+export function WithRange({ today, children }: WithRangeProps): VNode {
   const { query, change } = useAddress();
   const through = dayIn(query.through) ?? today;
-  const from = dayIn(query.from) ?? addDays(through, 1 - defaultDays);
+  const from = dayIn(query.from) ?? addDays(through, 1 - DEFAULT_DAYS);
   const until = addDays(through, 1);
   const presets = presetsOn(today);
   const [current] = [...presets].find(([, range]) => range.from === from && range.until === until) ?? [];
@@ -47,7 +46,7 @@ export function WithRange({ today, defaultDays, children }: WithRangeProps): VNo
       max={LATEST_DAY}
       required
       value={value}
-      onValue={(typed) => change({ from, through, [name]: typed })}
+      onValue={(typed) => change({ from, through, hour: undefined, [name]: typed })}
     />
   );
   return (

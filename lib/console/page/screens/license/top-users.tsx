@@ -1,9 +1,10 @@
 import type { VNode } from "preact";
-import type { ReportRow } from "../../../../contract/reports.ts";
-import type { Grouping } from "../../../../model/usage/days.ts";
+import { useCallback } from "preact/hooks";
+import type { LicenseOutlook, ReportRow } from "../../../../contract/reports.ts";
+import { type AnyGrouping, needsCalls } from "../../../../model/calls/groups.ts";
 import type { DayRange } from "../../../../present/report.ts";
 import { BlockButton } from "../../actions/block.tsx";
-import { chosen, type Query, useAddress } from "../../address.ts";
+import { type Choices, chosen, type Query, useAddress } from "../../address.ts";
 import { matching } from "../../data/queries.ts";
 import { NONE, useReport } from "../../data/report.ts";
 import { actionsColumn, amountColumn, groupingColumn } from "../../parts/columns.tsx";
@@ -12,11 +13,10 @@ import { type Column, ListPanel } from "../../parts/table.tsx";
 import { Share, Text } from "../../parts/values.tsx";
 import type { LicenseProps } from "./outlook.ts";
 
-const LEVELS = [
-  ["consumer", "Consumers"],
-  ["token", "Tokens"],
-  ["nexus", "Models"],
-] as const;
+function levelsOf({ keep }: LicenseOutlook): Choices<AnyGrouping> {
+  const fields = keep.map((field) => [`field:${field}`, `By ${field}`] as const);
+  return [["consumer", "Consumers"], ["token", "Tokens"], ["nexus", "Models"], ...fields];
+}
 
 const AMOUNTS = [
   amountColumn<ReportRow>("aToken", ({ used }) => used.aToken),
@@ -24,17 +24,18 @@ const AMOUNTS = [
 ];
 const PAGE_ROWS = 15;
 
-function matchingUsers(rows: ReportRow[], { top, consumer, search }: Query): ReportRow[] {
-  const level = chosen(LEVELS, top);
+function matchingUsers(rows: ReportRow[], level: AnyGrouping, { consumer, search }: Query): ReportRow[] {
   const own = level === "token" && consumer !== undefined ? rows.filter((row) => row.consumer === consumer) : rows;
   return matching(own, search, (row) => row[level] ?? NONE);
 }
 
 export function TopUsers({ outlook, range }: LicenseProps & { range: DayRange }): VNode {
   const { query, change, withChanges } = useAddress();
-  const level = chosen(LEVELS, query.top);
+  const levels = levelsOf(outlook);
+  const level = chosen(levels, query.top);
+  const select = useCallback((rows: ReportRow[], asked: Query) => matchingUsers(rows, level, asked), [level]);
   // Grouping by consumer too would split a token that two of them use, so that is done only to show one's tokens.
-  const by: Grouping[] = level === "token" && query.consumer ? ["token", "consumer"] : [level];
+  const by: AnyGrouping[] = level === "token" && query.consumer ? ["token", "consumer"] : [level];
   const state = useReport({ license: outlook.license, ...range, by }, "aToken");
   const hint = level === "token" && query.consumer && (
     <>
@@ -46,7 +47,7 @@ export function TopUsers({ outlook, range }: LicenseProps & { range: DayRange })
       <Search label="Search these" />
       <Segments
         label="Who"
-        choices={LEVELS}
+        choices={levels}
         value={level}
         onChoose={(top) => change({ top, consumer: undefined, search: undefined })}
       />
@@ -63,7 +64,7 @@ export function TopUsers({ outlook, range }: LicenseProps & { range: DayRange })
       ),
   };
   const columns: Column<ReportRow>[] = [
-    level === "consumer" ? consumerColumn : { ...groupingColumn(level), order: undefined },
+    level === "consumer" ? consumerColumn : { ...groupingColumn(level, range), order: undefined },
     {
       title: "Share of the license",
       kind: "gauge",
@@ -71,7 +72,9 @@ export function TopUsers({ outlook, range }: LicenseProps & { range: DayRange })
     },
     ...AMOUNTS,
     actionsColumn(
-      (row) => row[level] && <BlockButton scope={{ license: row.license, [level]: row[level] }} outlook={outlook} />,
+      (row) =>
+        !needsCalls(level) &&
+        row[level] && <BlockButton scope={{ license: row.license, [level]: row[level] }} outlook={outlook} />,
     ),
   ];
   return (
@@ -83,7 +86,7 @@ export function TopUsers({ outlook, range }: LicenseProps & { range: DayRange })
       state={state}
       columns={columns}
       keyOf={(row) => row[level] ?? ""}
-      select={matchingUsers}
+      select={select}
       pageSize={PAGE_ROWS}
       empty="No usage in these days."
       noMatch="None of them matches."

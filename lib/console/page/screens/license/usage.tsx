@@ -1,29 +1,31 @@
 import type { VNode } from "preact";
 import { DAY_MS } from "../../../../base/time.ts";
 import { MOST_DAYS_OF_BALANCE } from "../../../../contract/reports.ts";
-import type { DayRange, ReportQuery } from "../../../../present/report.ts";
-import { chosen, useAddress } from "../../address.ts";
+import type { AnyGrouping } from "../../../../model/calls/groups.ts";
+import type { DayRange } from "../../../../present/report.ts";
+import { type Choices, chosen, useAddress } from "../../address.ts";
 import { BalanceChart } from "../../charts/balance-chart.tsx";
 import { StackedChart } from "../../charts/report-charts.tsx";
 import { useReport } from "../../data/report.ts";
 import { Segments } from "../../parts/controls.tsx";
 import { Panel } from "../../parts/layout.tsx";
 import { Empty, Loaded, ReportNotices } from "../../parts/states.tsx";
-import { DEFAULT_DAYS, type LicenseProps, useOutlook } from "./outlook.ts";
+import { type LicenseProps, useOutlook } from "./outlook.ts";
 import { WithRange } from "./range.tsx";
 import { TopUsers } from "./top-users.tsx";
 
-const STACKINGS = [
-  ["nexus", "By model"],
-  ["consumer", "By consumer"],
+const STEPS = [
+  ["day", "Days"],
+  ["hour", "Hours"],
 ] as const;
 
 /** A longer range is drawn by month, because a day's bar would be thinner than a pixel. */
 const MOST_DAYS_DRAWN = 370;
+const MOST_DAYS_BY_HOUR = 31;
 
 export function Usage({ outlook }: LicenseProps): VNode {
   return (
-    <WithRange today={outlook.today} defaultDays={DEFAULT_DAYS}>
+    <WithRange today={outlook.today}>
       {(range) => (
         <>
           <div class="halves">
@@ -57,17 +59,26 @@ function Balance({ outlook: { license, today }, range }: LicenseProps & { range:
   );
 }
 
-function UsageOverTime({ outlook: { license }, range }: LicenseProps & { range: DayRange }): VNode {
+function UsageOverTime({ outlook: { license, keep }, range }: LicenseProps & { range: DayRange }): VNode {
   const { query, change } = useAddress();
-  const stacking = chosen(STACKINGS, query.stack);
-  const step = Date.parse(range.until) - Date.parse(range.from) > MOST_DAYS_DRAWN * DAY_MS ? "month" : "day";
-  const asked: ReportQuery = { license, ...range, by: [stacking, step] };
-  const state = useReport(asked, "aToken");
+  const stackings: Choices<AnyGrouping> = [
+    ["nexus", "By model"],
+    ["consumer", "By consumer"],
+    ...keep.map((field) => [`field:${field}`, `By ${field}`] as const),
+  ];
+  const stacking = chosen(stackings, query.stack);
+  const days = (Date.parse(range.until) - Date.parse(range.from)) / DAY_MS;
+  const hasHours = days <= MOST_DAYS_BY_HOUR;
+  const step = hasHours ? chosen(STEPS, query.step) : days > MOST_DAYS_DRAWN ? "month" : "day";
+  const state = useReport({ license, ...range, by: [stacking, step] }, "aToken");
   const tools = (
-    <Segments label="Stacked" choices={STACKINGS} value={stacking} onChoose={(stack) => change({ stack })} />
+    <>
+      {hasHours && <Segments label="Step" choices={STEPS} value={step} onChoose={(step) => change({ step })} />}
+      <Segments label="Stacked" choices={stackings} value={stacking} onChoose={(stack) => change({ stack })} />
+    </>
   );
   return (
-    <Panel title={`Usage by ${step}`} tools={tools}>
+    <Panel title={`Usage by ${step}`} hint="Click a bar for its calls." tools={tools}>
       <Loaded state={state} what="the usage">
         {(report) => (
           <>

@@ -96,7 +96,7 @@ function Results({ report, title, meter }: { report: LoadedReport; title: string
       ),
       order: byText(({ license, name = license }) => name.toLowerCase()),
     },
-    ...by.map(groupingColumn),
+    ...by.map((name) => groupingColumn(name, reader.query)),
     ...meters.map((name) => amountColumn<ReportRow>(name, (row) => usedOf(row, name))),
   ];
   const totals = meters.map((name) => <Amount key={name} value={reader.sumOf(name)} />);

@@ -8,7 +8,17 @@ import { licenseAddress } from "../../address.ts";
 import { actionsColumn, limitColumns } from "../../parts/columns.tsx";
 import { Notices, Panel } from "../../parts/layout.tsx";
 import { type Column, Table } from "../../parts/table.tsx";
-import { Amount, BlockBadge, LicenseLink, NoEnd, OutrankedManual, Text, Time, Zone } from "../../parts/values.tsx";
+import {
+  Amount,
+  BlockBadge,
+  LicenseLink,
+  NoEnd,
+  OutrankedManual,
+  ScopeName,
+  Text,
+  Time,
+  Zone,
+} from "../../parts/values.tsx";
 import { BLOCK_COLUMNS, keyOfBlock } from "../license/blocks.tsx";
 
 /** The table has a row for each limit. `scopeState` is set only in the first row of each scope. */
@@ -28,7 +38,7 @@ const COLUMNS: Column<Row>[] = [
   {
     title: "Scope",
     kind: "prose",
-    cell: ({ scopeState }) => scopeState && <Text>{describeScope(scopeState.scope)}</Text>,
+    cell: ({ scopeState }) => scopeState && <ScopeName scope={scopeState.scope} />,
   },
   {
     title: "Block",
