@@ -139,7 +139,7 @@ export function createAdministrator(world: World, traffic: Traffic, choices: Cho
     return allPages("GET", `/v1/${random.pick(paths)}`, {});
   }
 
-  return { fetch, request, add, edit, move, replay, resume, adjust, seesaw, blockByHand, flap, report, look };
+  return { fetch, request, allPages, add, edit, move, replay, resume, adjust, seesaw, blockByHand, flap, report, look };
 }
 
 export type Administrator = ReturnType<typeof createAdministrator>;

@@ -62,6 +62,7 @@ export function someLicense(random: Random, id: string, streaks: number) {
   return withoutStrayRules({
     id,
     enforcement: random.pick(["block", "block", "block", "throttle", "monitor"]),
+    keep: id === "one" ? ["user"] : [],
     throttle: { requestsPerMinute: 6 },
     timezone: random.pick(["UTC", "UTC", "Asia/Kolkata"]),
     warnAt: random.chance(0.4) ? [50, 90] : [],

@@ -1,4 +1,4 @@
-import { gunzipSync } from "node:zlib";
+import { gunzipSync, inflateRawSync } from "node:zlib";
 import { actionsOf, assignedBy, type Call } from "../support/dynamo-protocol.ts";
 
 // All that the simulation knows of how items are stored.
@@ -14,8 +14,11 @@ export const isFenced = (call: Call) =>
 
 /** All that an item holds, with its binary attributes unpacked. */
 export function textOf(item: object): string {
-  const unpacked = (bytes: Buffer) => (bytes[0] === 0x1f && bytes[1] === 0x8b ? gunzipSync(bytes) : bytes).toString();
-  return JSON.stringify(item, (_, value) => (value instanceof Uint8Array ? unpacked(Buffer.from(value)) : value));
+  const unpacked = (name: string, bytes: Buffer) => {
+    if (name === "deflated" || name === "tail") return inflateRawSync(bytes);
+    return bytes[0] === 0x1f && bytes[1] === 0x8b ? gunzipSync(bytes) : bytes;
+  };
+  return JSON.stringify(item, (name, value) => (value?.B ? unpacked(name, Buffer.from(value.B)).toString() : value));
 }
 
 /** What a write that went through has stored. A transaction may hold the commits of several licenses. */
@@ -24,6 +27,7 @@ export function readWrite(call: Call) {
     catalogs: [],
     parked: [],
     counted: [],
+    corrected: [],
     heads: [],
     standings: [],
     warnings: [],
@@ -37,7 +41,7 @@ export function readWrite(call: Call) {
     const [, kind, name] = /^(\w+)#?(.*)$/s.exec(item.pk.S);
     if (kind === "blob" && name.endsWith("#0")) write.catalogs.push([name.slice(0, -2), unzipped(item.gzip)]);
     if (kind === "parked" && item.event) write.parked.push(item.event.M.uuid.S);
-    if (kind === "event" || kind === "adjustment") write.counted.push(name);
+    if (kind === "event" || kind === "adjustment") write[item.corrected ? "corrected" : "counted"].push(name);
     if (kind === "license" && action.kind === "Put")
       write.heads.push({
         license: name,

@@ -39,6 +39,8 @@ export class Reference {
   deleted = new Map<string, string[]>();
   /** By uuid. */
   counted = new Map();
+  /** By uuid: where each event went, and its amounts as they were last corrected. */
+  calls = new Map();
   manual = new Map();
   scopes = new Map();
   /** Cells by scope, by license and book. */
@@ -116,6 +118,9 @@ export class Reference {
   /** The end user's totals go in every book, and no other total changes. */
   erase(license: string, value: string) {
     this.forgetScopes((scope) => scope.license === license && scope.key?.value === value);
+    for (const call of this.calls.values())
+      if (call.license === license && call.user === value)
+        Object.assign(call, { user: undefined, targets: call.targets.filter(({ scope }) => !scope.key) });
   }
 
   /** Only the uuids that were counted and a block on its clients are left. */
@@ -123,6 +128,7 @@ export class Reference {
     this.deleted.set(id, this.clientsOf({ license: id }));
     this.licenses.delete(id);
     this.balances.delete(id);
+    for (const [uuid, call] of this.calls) if (call.license === id) this.calls.delete(uuid);
     this.forgetScopes((scope) => scope.license === id);
     this.gaps = this.gaps.map((gap) => (gap.license === id ? {} : gap));
     for (const map of [this.books, this.homes, this.definedAt])
@@ -142,6 +148,8 @@ export class Reference {
       Object.assign(cell.warned, warned);
     }
     this.books.delete(`${license} ${from}`);
+    for (const call of this.calls.values())
+      for (const target of call.targets) if (call.license === license && target.book === from) target.book = to;
   }
 
   /** Returns the totals that the event adds to, and what it adds to its day. */
@@ -164,7 +172,40 @@ export class Reference {
         this.change(scope, book, meter, (used) => (isBreak && !isHeld(used) ? 0 : used + amount));
       }
     }
-    return effectOf(use, targets, amounts);
+    const effect = effectOf(use, targets, amounts);
+    const isKept = license.keep?.includes("user");
+    this.calls.set(event.uuid, {
+      ...{
+        license: license.id,
+        at,
+        row: effect.day,
+        used: { ...effect.day.used },
+        user: isKept ? event.user : undefined,
+      },
+      targets: targets.filter(({ scope }) => isKept || !scope.key),
+    });
+    return effect;
+  }
+
+  /** As `adjust`, for a row that gives a call other amounts. The differences go where the call went. */
+  correct(row) {
+    const { at, used, targets, row: counted } = this.calls.get(row.uuid);
+    const license = this.licenses.get(counted.license);
+    const given = metersOf(license).filter((meter) => meter === "aToken" || license.meters[meter]?.sum in row);
+    const differences = {};
+    let overdrawn = false;
+    for (const meter of given) {
+      const id = meterId(license, meter);
+      differences[id] = measured(license, meter, row) - (used[id] ?? 0);
+      used[id] = measured(license, meter, row);
+      for (const { scope, book, interval } of targets)
+        this.change(scope, book, meter, (total) => {
+          overdrawn ||= interval === "quota" && !scope.group && !scope.key && total + differences[id] < 0;
+          return Math.max(0, total + differences[id]);
+        });
+    }
+    this.balancesOf(license.id).uses.push({ at, aToken: differences.aToken });
+    return { targets, day: { ...counted, used: differences }, overdrawn };
   }
 
   /** Whether an adjustment is to be refused: it takes a total that has counted all of its period below 0. */

@@ -76,6 +76,15 @@ const forgottenCorrections: Layer = (call, send) => {
     }));
     item.gzip.B = gzipSync(JSON.stringify(issued)).toString("base64");
   }
+/** Hides from a correction that another has come since it read its calls. */
+const unnotedCorrections: Layer = (call, send) => {
+  for (const { item } of actionsOf(call).filter(isPutOf("license#"))) item.corrected = undefined;
+  return send(call);
+};
+
+/** Lets a fold end without the calls that it was to keep. */
+const lostCalls: Layer = (call, send) => {
+  for (const { item } of actionsOf(call).filter(isPutOf("calls#"))) item.pk.S += " elsewhere";
   return send(call);
 };
 
@@ -165,5 +174,12 @@ export const SABOTAGES = {
   "a webhook's being written no later than its commit": { ...WEBHOOKS, sabotage: messagesApart("after") },
   "a webhook's second try": { ...WEBHOOKS, sabotage: triedOnce },
   "a webhook's stable id": { ...WEBHOOKS, sabotage: idPerTry() },
+  "the head's note of a correction": { ...NO_FAULTS, sabotage: unnotedCorrections, corrects: 1, phases: 2 },
+  "a fold's items of calls": {
+    ...NO_FAULTS,
+    sabotage: lostCalls,
+    journalBounds: { lines: 5, pages: 1, tailBytes: 0 },
+    phases: 1,
+  },
   "the redelivery of what is due": { sweepTasks: ["due"], faultRate: 0.03 },
 };

@@ -5,6 +5,7 @@ import { createAdministrator } from "./administrator.ts";
 import { LICENSES, PLAIN_CHOICES, someCall, someJournalBounds } from "./choices.ts";
 import { createCloser } from "./closer.ts";
 import { CONTRACT_CHOICES } from "./contract-choices.ts";
+import { createCorrector, judgeCalls } from "./corrector.ts";
 import { judge } from "./judge.ts";
 import { judgeBalances } from "./judge-balances.ts";
 import { judgeRemovals } from "./judge-removals.ts";
@@ -34,6 +35,7 @@ function somePlan(random) {
     hasLateLicense,
     streaks: random.chance(hasLateLicense ? 0.7 : 0.2) ? 0.85 : 0,
     seesaws: 0.2,
+    corrects: 0.7,
     journalBounds: someJournalBounds(random),
     faultRate: random.pick([0.005, 0.015, 0.03]),
     tearRate: random.pick([0.15, 0.5, 1]),
@@ -55,6 +57,7 @@ export async function simulateSeed(endpoint: string, seed: number, options = {})
   const closer = createCloser(world, traffic, admin, choices);
   const remover = createRemover(world, traffic, admin, choices);
   const webhooks = plan.hasWebhooks ? createWebhooks(world, admin) : undefined;
+  const corrector = createCorrector(world, admin);
   const [lateLicense, ...otherLicenses] = LICENSES;
 
   async function addLicense(id: string) {
@@ -76,9 +79,9 @@ export async function simulateSeed(endpoint: string, seed: number, options = {})
     scheduler.advance(10_000);
   }
 
-  const thrice = (action) => async () => {
-    for (const _ of range(3)) await later(action);
-  };
+  const [twice, thrice] = [2, 3].map((times) => (action) => async () => {
+    for (const _ of range(times)) await later(action);
+  });
 
   function phase() {
     const { adjust, blockByHand, flap, replay, report, look } = admin;
@@ -91,6 +94,7 @@ export async function simulateSeed(endpoint: string, seed: number, options = {})
       ...(plan.hasContracts ? [seller.topUp, seller.takeBack].filter(() => random.chance(0.75)) : []),
       ...(plan.closes ? [closer.closeAmidOthers] : []),
       ...(random.chance(plan.seesaws) ? [admin.seesaw] : []),
+      ...(random.chance(plan.corrects) ? [twice(corrector.correct), corrector.list] : []),
       ...(plan.erases && witness.erasures === 0 ? [remover.erase] : []),
       ...(random.chance(0.5) ? [thrice(report)] : []),
       ...(webhooks ? [webhooks.sendAmidOthers] : []),
@@ -106,8 +110,10 @@ export async function simulateSeed(endpoint: string, seed: number, options = {})
       () => remover.deleteLicense(id, closer.close),
       ...(plan.closes ? [closer.closeAmidOthers] : []),
       ...traffic.batches(random.int(3, 8)),
-      ...[traffic.sweep, admin.blockByHand, admin.flap, admin.replay, admin.look].filter(() => random.chance(0.5)),
       ...(webhooks ? [webhooks.sendAmidOthers] : []),
+      ...[traffic.sweep, corrector.correct, admin.blockByHand, admin.flap, admin.replay, admin.look].filter(() =>
+        random.chance(0.5),
+      ),
       thrice(traffic.followStream),
     ];
     await Promise.all(actions.map(later));
@@ -141,6 +147,7 @@ export async function simulateSeed(endpoint: string, seed: number, options = {})
     const api = new ApiClient(admin.fetch);
     const calls = range(6).map(() => someCall(random));
     await scheduler.run([judge(world, api, traffic.published, calls)], 0);
+    await scheduler.run([judgeCalls(world, api)], 0);
     if (plan.hasContracts) await scheduler.run([judgeBalances(api, reference, scheduler.now)], 0);
     if (plan.erases || plan.deletes) await scheduler.run([judgeRemovals(world, api)], 0);
     await scheduler.run([closer.closeAndJudge()], 0);
@@ -156,6 +163,7 @@ export async function simulateSeed(endpoint: string, seed: number, options = {})
       folds: witness.folds.size,
       grants: witness.grantsMade,
       revocations: witness.revocations,
+      corrections: witness.corrections,
       erasures: witness.erasures,
       deletions: witness.deletions,
       recreations: witness.recreations,

@@ -21,6 +21,8 @@ export interface Errand {
   rows?: string[];
   /** Shared by the pages of one replay. */
   replay?: Replay;
+  /** The rows of a correction. */
+  corrections?: object[];
   /** The scope of a manual block to set or remove. */
   manual?: object;
   /** It takes the roaming client from another license. */
@@ -73,6 +75,7 @@ export class Witness {
   hasErasedUserReturned = false;
   /** Its license was deleted before the erasure was complete, which ends the erasure where it stands. */
   isErasureCutShort = false;
+  corrections = 0;
   erasures = 0;
   deletions = 0;
   /** How often a deleted license was put again. */
@@ -133,6 +136,7 @@ export class Witness {
     const touched = uses
       .sort((a, b) => byArrival(a.arrival, b.arrival))
       .flatMap(({ id, arrival }) => this.sawUse(id, arrival, errand))
+      .concat(write.corrected.flatMap((uuid) => this.sawCorrection(uuid, errand)))
       // A key that is counted only in a window that has closed is left as it is.
       .flatMap(({ scope, until }) => (until > timeOf(scope) ? scope : []));
     for (const standing of write.standings) this.sawStanding(standing, timeOf(standing.scope), errand);
@@ -142,9 +146,9 @@ export class Witness {
     const given = [];
     for (const warning of write.warnings) given.push(this.sawWarning(warning, timeOf(warning.scope), given));
     for (const due of given) due?.noteGiven();
-    const isAdjustment = write.counted.some((id) => !this.sent.get(id).uuid);
+    const mayLift = write.corrected.length > 0 || write.counted.some((id) => !this.sent.get(id).uuid);
     for (const scope of new Map(touched.map((each) => [nameOf(each), each])).values())
-      this.checkNothingIsMissing(scope, timeOf(scope), isAdjustment);
+      this.checkNothingIsMissing(scope, timeOf(scope), mayLift);
     for (const scope of funded) this.checkNothingIsMissing(scope, timeOf(scope), true);
     for (const watch of this.watches) watch(write);
     return this.days.slice(known);
@@ -219,6 +223,16 @@ export class Witness {
       : reference.adjust(use);
     if (overdrawn) violations.push(`${id} took a quota's total below 0`);
     if (use.user === ERASED_USER && this.erasures > 0) this.hasErasedUserReturned = true;
+    this.days.push(Object.assign(day, { isAdjustment: !use.uuid }));
+    return targets;
+  }
+
+  /** Returns the totals that it changed. */
+  private sawCorrection(uuid: string, { corrections }: Errand): object[] {
+    const { targets, day, overdrawn } = this.reference.correct(corrections.find((row) => row.uuid === uuid));
+    if (overdrawn) this.violations.push(`the correction of ${uuid} took a period's total below 0`);
+    if (!Object.values(day.used).some(Boolean)) this.violations.push(`${uuid} was corrected to what it was`);
+    this.corrections++;
     this.days.push(day);
     return targets;
   }
