@@ -24,6 +24,7 @@ const EPOCH_UNITS = [
 const EPOCH = /^(\d+(\.\d+)?|\d\.\d{9,}e\+?\d\d?)$/i;
 const LAST_MOMENT_MS = Date.UTC(9999, 11, 31, 23, 59, 59, 999);
 const LONGEST_SPELLING = 64;
+const ISO_LENGTH = "2027-01-31T09:00:00.000Z".length;
 
 export function iso(ms: number): string {
   return new Date(ms).toISOString();
@@ -32,6 +33,9 @@ export function iso(ms: number): string {
 /** Reads a date, or a date and time, in any spelling that has only one meaning. With no offset it is in `zone`. */
 export function parseDate(spelling: string, zone: string): number | undefined {
   if (spelling.length > LONGEST_SPELLING) return undefined;
+  // Most events are stamped as `iso` writes, and `Date` reads that many times faster.
+  const plain = spelling.length === ISO_LENGTH ? Date.parse(spelling) : Number.NaN;
+  if (!Number.isNaN(plain) && iso(plain) === spelling) return plain;
   const direct = parseIso(spelling.trim(), zone);
   if (direct !== undefined) return direct;
   const [reading, another] = yearFirstReadings(spelling);

@@ -4,14 +4,15 @@ import { DynamoDBPersistenceLayer } from "@aws-lambda-powertools/idempotency/dyn
 import { CreateTableCommand, DynamoDB, paginateScan, TransactWriteItemsCommand } from "@aws-sdk/client-dynamodb";
 import pMap from "p-map";
 import { RateLimiterDynamo } from "rate-limiter-flexible";
-import { groupBy } from "../../lib/base/collections.ts";
+import { chunks, groupBy } from "../../lib/base/collections.ts";
 import { localClientConfig } from "../../lib/local/dynamodb-local.ts";
 import { lambdaContext } from "../../lib/local/invoke.ts";
+import { sum } from "./figures.ts";
 import { startOurs, tapping } from "./ours.ts";
 import { licensesOf, type Shape } from "./workloads.ts";
 
 /** Each takes batches of JSON events, and can say how much it has counted. `tap` is put on the client that it writes with. */
-export const CONTENDERS = { ours, A: transactionPerEvent, B: idempotentLimiter };
+export const CONTENDERS = { ours, A: transactionPerEvent, B: idempotentLimiter, floor: markersAlone };
 
 function ours(endpoint: string, shape: Shape, tap) {
   return startOurs(endpoint, licensesOf(shape), { adapt: tapping(tap) });
@@ -46,15 +47,42 @@ async function licenseTotal(client, TableName: string, key: string, attribute: s
     .reduce((sum, item) => sum + Number(item[attribute].N), 0);
 }
 
+function markerPut(TableName: string, { uuid }) {
+  const Item = { pk: { S: `event#${uuid}` }, ttl: { N: String(Math.floor(Date.now() / 1000) + 400 * 86_400) } };
+  return { Put: { TableName, Item, ConditionExpression: "attribute_not_exists(pk)" } };
+}
+
+/** The least that counting exactly once can take. It keeps no totals, so it adds up in memory what it has marked. */
+async function markersAlone(endpoint: string, _shape: Shape, tap) {
+  const client = tap(new DynamoDB(localClientConfig(endpoint)));
+  const TableName = await table(client, "pk");
+  let total = 0;
+  async function mark(events) {
+    if (events.length === 0) return;
+    const TransactItems = events.map((event) => markerPut(TableName, event));
+    try {
+      await client.send(new TransactWriteItemsCommand({ TransactItems }));
+      total += sum(events.map(({ aToken }) => aToken));
+    } catch (error) {
+      if (!error.CancellationReasons) throw error;
+      await mark(events.filter((_, index) => error.CancellationReasons[index].Code === "None"));
+    }
+  }
+  return {
+    tables: [TableName],
+    async take(events: string[]) {
+      for (const some of chunks([...new Set(events)], 98)) await mark(some.map((event) => JSON.parse(event)));
+    },
+    total: () => total,
+    close: () => client.destroy(),
+  };
+}
+
 /** Events of one license would conflict on its counter on AWS, so they go one at a time. */
 async function transactionPerEvent(endpoint: string, _shape: Shape, tap) {
   const client = tap(new DynamoDB(localClientConfig(endpoint)));
   const TableName = await table(client, "pk");
   async function count(event) {
-    const marker = {
-      pk: { S: `event#${event.uuid}` },
-      ttl: { N: String(Math.floor(Date.now() / 1000) + 400 * 86_400) },
-    };
     const counters = scopeNames(event).map((name) => ({
       Update: {
         TableName,
@@ -63,10 +91,7 @@ async function transactionPerEvent(endpoint: string, _shape: Shape, tap) {
         ExpressionAttributeValues: { ":a": { N: String(event.aToken) }, ":one": { N: "1" } },
       },
     }));
-    const TransactItems = [
-      { Put: { TableName, Item: marker, ConditionExpression: "attribute_not_exists(pk)" } },
-      ...counters,
-    ];
+    const TransactItems = [markerPut(TableName, event), ...counters];
     await client.send(new TransactWriteItemsCommand({ TransactItems })).catch((error) => {
       if (error.CancellationReasons?.[0].Code !== "ConditionalCheckFailed") throw error;
     });

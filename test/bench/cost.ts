@@ -46,6 +46,7 @@ const PURPOSES = {
   event: "markers",
   license: "heads",
   journal: "pages",
+  calls: "kept calls",
   fold: "reminders",
   usage: "folded totals",
   keys: "folded keys",

@@ -22,6 +22,10 @@ export async function startOurs(
   const atOnce = { concurrency: 50 };
   const add = (some) => pMap(some, (body) => stack.api.call("putLicense", { params: { id: body.id }, body }), atOnce);
   await add(licenses);
+  // Refunds that add up to more than any limit bring every limit near, without changing a total.
+  for (const { id, consumers } of licenses.filter(({ labels }) => labels?.near))
+    for (const aToken of [0.6e14, -0.6e14, 0.5e14, -0.5e14])
+      await stack.api.call("adjust", { body: { id: id + aToken, client: consumers[0].clients[0], aToken, note: "n" } });
   const take = (events: string[]) => stack.ingest(messages(events));
   const usedBy = async ({ id }) => Number((await stack.api.call("usage", { params: { id } })).quota.used);
   return {

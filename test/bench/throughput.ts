@@ -72,12 +72,12 @@ export async function warmUp(endpoint: string) {
 }
 
 export async function throughput(endpoint: string, name: string, seed: number, delayed: boolean) {
-  const [shape, goal] = [WORKLOADS[name], delayed ? {} : GOALS[name]];
+  const [shape, goal] = [WORKLOADS[name], (delayed ? GOALS[`delayed-${name}`] : GOALS[name]) ?? {}];
   const entrants = [];
-  for (const contender of ["ours", "A", "B"] as const)
+  for (const contender of ["ours", "A", "B", "floor"] as const)
     entrants.push(await enter(endpoint, contender, shape, seed, delayed));
   for (const _ of range(ROUNDS)) for (const entrant of entrants) await entrant.round();
-  const [commits, A, B] = await pMap(entrants, (entrant) => entrant.finish(), { concurrency: 1 });
+  const [commits, A, B, floor] = await pMap(entrants, (entrant) => entrant.finish(), { concurrency: 1 });
   const cycle = await cycleCosts(endpoint, shape, seed);
   const foldMs = cycle.foldMs + (delayed ? cycle.foldDelayMs : 0);
   const ours = { msPerEvent: commits.msPerEvent + foldMs, units: cycle.units };
@@ -86,6 +86,7 @@ export async function throughput(endpoint: string, name: string, seed: number, d
     `events/s ${each(({ msPerEvent }) => 1000 / msPerEvent, 0)}`,
     `×A ${atLeast(A.msPerEvent / ours.msPerEvent, goal.A)}`,
     `×B ${atLeast(B.msPerEvent / ours.msPerEvent, goal.B)}`,
+    `×floor ${atLeast(floor.msPerEvent / ours.msPerEvent, goal.floor)}`,
     `folds ${((100 * foldMs) / ours.msPerEvent).toFixed(0)}% of our time`,
     `write units ${atMost(writeUnitsOf(ours.units), goal.units)} / ${[A, B].map(({ units }) => writeUnitsOf(units).toFixed(2)).join(" / ")}`,
     `$ per million ${each(({ units }) => dollarsOf(units) * 1e6, 2)}`,

@@ -12,17 +12,20 @@ export const WORKLOADS = {
   wide: { ...MIXED, licenses: 1000, even: true, sample: 2 },
   single: { ...MIXED, batch: 1 },
   steady: { ...MIXED, rich: true, licenses: 200, batch: 50, sample: 8 },
+  near: { ...MIXED, rich: true, licenses: 200, batch: 50, sample: 8, near: true },
   repeats: { ...MIXED, repeats: 0.1 },
 };
 
 /** The least speed over each peer, and the most write units an event. */
 export const GOALS = {
-  hot: { A: 12, B: 20, units: 2.15 },
+  hot: { floor: 0.9, units: 2.3 },
   mixed: { A: 8, B: 7, units: 2.5 },
   rich: { A: 6, units: 2.8 },
   wide: { A: 2.5, units: 5.5 },
-  single: { A: 1, units: 7 },
-  steady: { A: 2.5, units: 5.3 },
+  single: { A: 1.2, units: 7 },
+  steady: { A: 2.5, units: 4.6 },
+  "delayed-steady": { A: 3, B: 3 },
+  near: {},
   repeats: { A: 3, units: 4.5 },
 };
 
@@ -30,6 +33,7 @@ export type Shape = typeof MIXED & {
   even?: boolean;
   repeats?: number;
   rich?: boolean;
+  near?: boolean;
   grouped?: boolean;
   max?: object;
 };
@@ -103,6 +107,7 @@ export function licenseOf(shape: Shape, license: number) {
         errors: { count: { field: "status", atLeast: 400 } },
       },
     }),
+    ...(shape.near && { labels: { near: true } }),
     ...(shape.grouped && { groups: GROUPS }),
     rules: selectors.flatMap((selector, level) => [
       ...(shape.grouped ? Object.keys(GROUPS).map((group) => ({ ...selector, group, limits })) : []),

@@ -76,6 +76,9 @@ const forgottenCorrections: Layer = (call, send) => {
     }));
     item.gzip.B = gzipSync(JSON.stringify(issued)).toString("base64");
   }
+  return send(call);
+};
+
 /** Hides from a correction that another has come since it read its calls. */
 const unnotedCorrections: Layer = (call, send) => {
   for (const { item } of actionsOf(call).filter(isPutOf("license#"))) item.corrected = undefined;

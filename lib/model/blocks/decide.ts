@@ -4,7 +4,7 @@ import { digest } from "../../base/digest.ts";
 import { iso } from "../../base/time.ts";
 import { nextFunding, updateNextCut } from "../balance/balance.ts";
 import { clientListFor, type License, withClients } from "../catalog/license.ts";
-import { selectorKey } from "../catalog/rules.ts";
+import { type Limit, selectorKey } from "../catalog/rules.ts";
 import type { Draft } from "../commit/draft.ts";
 import { blockEntry, type Warning } from "../commit/history.ts";
 import type { LicenseView } from "../commit/view.ts";
@@ -32,6 +32,8 @@ export interface DecideOptions {
    * Set if usage has only grown. No block can then be lifted, so a scope under its limits needs no read of its record.
    */
   onlyRaise?: boolean;
+  /** Leaves out the limits that are too far off to block or to warn: see `nearLimits`. */
+  isNear?: (limit: Limit) => boolean;
   /** Sets the scope's manual block; null removes it. */
   manual?: Manual | null;
 }
@@ -39,7 +41,7 @@ export interface DecideOptions {
 /** Raises, changes or lifts a scope's block, and adds its warnings, as the catalog, the usage and the time require. */
 export function decide(draft: Draft, scope: Scope, options: DecideOptions = {}): void {
   const live = isLive(draft, scope);
-  const limits = live ? limitStatesOf(draft, scope, draft.period) : [];
+  const limits = live ? limitStatesOf(draft, scope, draft.period, options.isNear) : [];
   const hasPassedCut = narrowness(scope) === 0 && updateNextCut(draft);
   if (draft.license.warnAt.length > 0) for (const limit of limits) warn(draft, scope, limit);
   const causes = live ? causesOf(draft, scope, limits) : [];
@@ -180,7 +182,7 @@ export function warn(draft: Draft, scope: Scope, state: LimitState): void {
   });
 }
 
-function percentsReached({ license }: LicenseView, used: Amount, limit: Amount): number[] {
+export function percentsReached({ license }: LicenseView, used: Amount, limit: Amount): number[] {
   return limit === 0n ? [] : license.warnAt.filter((percent) => used * 100n * ONE >= limit * asAmount(percent));
 }
 

@@ -1,5 +1,5 @@
 import type { Amount } from "../../base/amount.ts";
-import type { Interval } from "../../base/calendar.ts";
+import { type Interval, windowAt } from "../../base/calendar.ts";
 import { type Funds, fundsOf } from "../balance/balance.ts";
 import type { Period } from "../balance/periods.ts";
 import { makesKey } from "../catalog/key.ts";
@@ -60,11 +60,16 @@ export function ruleOn(view: LicenseView, scope: Scope): Rule | undefined {
 }
 
 /** The state of each limit on a scope. If `period` is not the active one, limits over clock windows are left out. */
-export function limitStatesOf(view: LicenseView, scope: Scope, period: Period | undefined): LimitState[] {
+export function limitStatesOf(
+  view: LicenseView,
+  scope: Scope,
+  period: Period | undefined,
+  isWanted: (limit: Limit) => boolean = () => true,
+): LimitState[] {
   const limits = period && narrowness(scope) === 0 ? capStates(view, period) : [];
   const rule = ruleOn(view, scope);
   if (!rule) return limits;
-  for (const { interval, max: maxima, enforcement, isConcurrent } of rule.limits) {
+  for (const { interval, max: maxima, enforcement, isConcurrent } of rule.limits.filter(isWanted)) {
     const window = windowOf(view, interval, period);
     if (!window) continue;
     const { books, resetsAt } = window;
@@ -101,15 +106,16 @@ function capStates(view: LicenseView, period: Period): LimitState[] {
   ];
 }
 
-function windowOf(
+export function windowOf(
   view: LicenseView,
   interval: Interval,
   period: Period | undefined,
-): Pick<LimitState, "books" | "resetsAt"> | undefined {
-  if (interval === "quota") return period && { books: quotaBooks(view, period.id), resetsAt: period.until };
+): (Pick<LimitState, "books" | "resetsAt"> & { from: number }) | undefined {
+  if (interval === "quota")
+    return period && { books: quotaBooks(view, period.id), from: period.from, resetsAt: period.until };
   if (period?.id !== view.period?.id) return undefined;
   const books = windowBooks(view.license, interval, view.now);
-  return { books, resetsAt: books.endsAt };
+  return { books, from: windowAt(interval, view.license.timezone, view.now).from, resetsAt: books.endsAt };
 }
 
 export function isReached({ max, used }: Pick<LimitState, "max" | "used">): boolean {

@@ -7,6 +7,7 @@ import { Refusal } from "../../base/refusal.ts";
 import { iso } from "../../base/time.ts";
 import { periodAt } from "../balance/periods.ts";
 import { decide } from "../blocks/decide.ts";
+import { refundsNote } from "../blocks/near-limits.ts";
 import { keyValue } from "../catalog/key.ts";
 import { type License, place } from "../catalog/license.ts";
 import { BUILT_IN_METERS } from "../catalog/meter.ts";
@@ -16,7 +17,7 @@ import type { LicenseView } from "../commit/view.ts";
 import { keyedTargets, plainTargets, prepareBooks, type Target } from "./count.ts";
 import { type Call, NO_TOKEN } from "./event.ts";
 import type { Amounts } from "./journal.ts";
-import { describeScope, keyPart, type Scope, scopeKey } from "./scope.ts";
+import { describeScope, keyPart, narrowness, type Scope, scopeKey } from "./scope.ts";
 
 export interface Adjustment extends Call {
   id: string;
@@ -141,7 +142,9 @@ function adjustTarget(draft: Draft, target: Target, amounts: Amounts, at: number
       const total = `The ${meter === "aToken" ? "" : `${meter} `}total of ${describeScope(scope)} is ${formatAmount(used)}`;
       throw new Refusal("negative-total", `${total}, and would fall below 0.`);
     }
-    tally.addToScope(scope, books, [[meter, fallsShort ? -used : amount]]);
+    const change = fallsShort ? -used : amount;
+    tally.addToScope(scope, books, [[meter, change]]);
+    if (change < 0n && narrowness(scope) === 0) tally.addToScope(scope, books, [[refundsNote(draft, meter), -change]]);
     return fallsShort ? [{ scope, meter, interval }] : [];
   });
 }

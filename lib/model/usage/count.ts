@@ -5,6 +5,7 @@ import { DAY_MS } from "../../base/time.ts";
 import { addToPiece } from "../balance/pieces.ts";
 import { decide } from "../blocks/decide.ts";
 import { isReached, ruleOn } from "../blocks/limits.ts";
+import { nearLimits } from "../blocks/near-limits.ts";
 import { detailsOf } from "../calls/details.ts";
 import { keyedScope, type Per } from "../catalog/key.ts";
 import { place } from "../catalog/license.ts";
@@ -101,7 +102,8 @@ export function countEvents(draft: Draft, events: UsageEvent[], terms: CountingT
     for (const scope of addEvent(draft, event, measurement, terms.isFirstArrival)) touched.set(scopeKey(scope), scope);
     unusableFields += measurement.unusableFields;
   }
-  for (const scope of touched.values()) decide(draft, scope, { onlyRaise: true });
+  const isNear = nearLimits(draft);
+  for (const scope of touched.values()) decide(draft, scope, { onlyRaise: true, isNear });
   return unusableFields;
 }
 

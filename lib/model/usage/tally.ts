@@ -38,12 +38,17 @@ export class Sums {
    * Lines wait here until a total is asked for, so that similar lines are merged before they are added to their cells.
    */
   private waiting: AddingLine[] = [];
+  /** The whole license's cell in each book. Most commits ask for no other, and their lines then need no sorting. */
+  private readonly ofLicense = new Map<string, Cell>();
   /** The number of cells and pending lines in all books. */
   private entryCount = 0;
 
   add(line: Line): void {
     if (line.kind === "home") this.tokenConsumers.set(line.token, line);
-    else if (line.kind !== "correction") this.waiting.push(line);
+    if (line.kind === "home" || line.kind === "correction") return;
+    this.waiting.push(line);
+    const books = line.kind === "use" ? line.books : line.key === LICENSE_KEY ? [line.book] : [];
+    for (const { name } of books) addTo(entryOf(this.ofLicense, name, emptyCell), line.amounts);
   }
 
   get books(): ReadonlyMap<string, BookSums> {
@@ -60,7 +65,7 @@ export class Sums {
   }
 
   cell(book: string, key: string): Cell | undefined {
-    return this.cellsOf(book)?.get(key);
+    return key === LICENSE_KEY ? this.ofLicense.get(book) : this.cellsOf(book)?.get(key);
   }
 
   /** The number of entries held, as a measure of memory. */
@@ -97,6 +102,7 @@ export class Sums {
   }
 }
 
+const LICENSE_KEY = ownerKey({});
 const emptyCell = (): Cell => new Map();
 
 /** The cells that a line adds to in one book. `level` is set if that is a book of days. */

@@ -2,6 +2,7 @@ import assert from "node:assert";
 import type { Budget } from "../../base/clock.ts";
 import { groupBy } from "../../base/collections.ts";
 import { limitStatesOf } from "../../model/blocks/limits.ts";
+import { nearLimits } from "../../model/blocks/near-limits.ts";
 import type { Draft } from "../../model/commit/draft.ts";
 import { WHOLE_LICENSE } from "../../model/commit/state.ts";
 import { type CountingTerms, countEvents } from "../../model/usage/count.ts";
@@ -100,7 +101,8 @@ function commitSome(
  * commits need none.
  */
 function askAboutTokens(draft: Draft, entries: Entry[]): void {
+  const isNear = nearLimits(draft);
   for (const token of new Set(entries.map(({ event }) => event.tokenId))) {
-    if (token !== undefined) limitStatesOf(draft, { license: draft.license.id, token }, draft.period);
+    if (token !== undefined) limitStatesOf(draft, { license: draft.license.id, token }, draft.period, isNear);
   }
 }
