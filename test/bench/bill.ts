@@ -11,7 +11,16 @@ import { range } from "../support/random.ts";
 import { NOW } from "../support/samples.ts";
 import { SimulatedClock } from "../support/simulated-clock.ts";
 import { addedDelayMs, awsDelayMs, Recorder } from "./calls.ts";
-import { actionsIn, Biller, dollarsOf, PRICES, purposeOf, weightedSum, writeUnitsOf } from "./cost.ts";
+import {
+  actionsIn,
+  Biller,
+  BYTES_ADDED_TO_ITEM,
+  dollarsOf,
+  PRICES,
+  purposeOf,
+  weightedSum,
+  writeUnitsOf,
+} from "./cost.ts";
 import { cycleCosts, describeUnits } from "./cycles.ts";
 import { sum, timed } from "./figures.ts";
 import { logged } from "./logs.ts";
@@ -26,8 +35,8 @@ const GB = 2 ** 30;
 const { DEDUPE_DAYS } = eventSettings.parse({});
 /** As in serverless.yml. */
 const LOG_RETENTION_DAYS = 90;
-/** What AWS adds: to each stored item, to each line of a log, and in Lambda's own three lines for an invocation. */
-const ADDED_BYTES = { item: 100, logLine: 26, invocation: 400 };
+/** What AWS adds: to each line of a log, and in Lambda's own three lines for an invocation. */
+const ADDED_BYTES = { logLine: 26, invocation: 400 };
 
 const shapeAt = (rate: number) => ({ ...WORKLOADS.steady, batch: (rate * BATCH_EVERY_MS) / SECOND_MS });
 
@@ -115,17 +124,19 @@ const lambdaDollars = (name: "ingest" | "sweep" | "api", invocations: number, ms
   invocations * (PRICES.lambdaRequest + (ms / SECOND_MS) * (FUNCTIONS[name].memoryMb / 1024) * PRICES.lambdaGbSecond);
 
 /** Dollars a month, once markers and logs expire as fast as they are made. */
-function monthAt(rate: number, { units, batch, markerBytes, sweep }) {
+function monthAt(rate: number, { units, batch, markerBytes, callBytes, sweep }) {
   const events = (rate * MONTH_MS) / SECOND_MS;
   const [batches, sweeps] = [MONTH_MS / BATCH_EVERY_MS, MONTH_MS / SWEEP_PERIOD_MS];
-  const markersGb = (((rate * DEDUPE_DAYS * DAY_MS) / SECOND_MS) * (markerBytes + ADDED_BYTES.item)) / GB;
+  const keptGb = (bytes: number) => (((rate * DEDUPE_DAYS * DAY_MS) / SECOND_MS) * bytes) / GB;
+  const [markersGb, callsGb] = [keptGb(markerBytes + BYTES_ADDED_TO_ITEM), keptGb(callBytes)];
   const logsGb = (batches * batch.logBytes + sweeps * sweep.logBytes) / GB;
   const alarmMetrics = ALARMS.flatMap(({ watches }) => metricsIn(watches)).length;
   return {
     Writes: (events * writeUnitsOf(units) + sweeps * writeUnitsOf(sweep.units)) * PRICES.writeUnit,
     Reads: (events * units.reads + sweeps * sweep.units.reads) * PRICES.readUnit,
     "Storage of markers": markersGb * PRICES.tableGbMonth,
-    "Point-in-time recovery": markersGb * PRICES.recoveryGbMonth,
+    "Storage of calls": callsGb * PRICES.tableGbMonth,
+    "Point-in-time recovery": (markersGb + callsGb) * PRICES.recoveryGbMonth,
     // One invocation runs at a time.
     "Lambda: ingest": lambdaDollars("ingest", batches, Math.min(batch.ms, BATCH_EVERY_MS)),
     "Lambda: sweep": lambdaDollars("sweep", sweeps, sweep.ms),
@@ -146,10 +157,10 @@ export async function monthlyBill(endpoint: string, seed: number) {
   ];
   for (const rate of EVENTS_A_SECOND) {
     const shape = shapeAt(rate);
-    const { units, foldMs, foldDelayMs } = await cycleCosts(endpoint, shape, seed);
+    const { units, callBytes, foldMs, foldDelayMs } = await cycleCosts(endpoint, shape, seed);
     const { ms, logBytes } = batches.get(rate);
     const batch = { ms: ms + shape.batch * (foldMs + foldDelayMs), logBytes };
-    const month = monthAt(rate, { units, batch, markerBytes, sweep });
+    const month = monthAt(rate, { units, batch, markerBytes, callBytes, sweep });
     const total = sum(Object.values(month));
     const events = (rate * MONTH_MS) / SECOND_MS;
     months.push({
@@ -159,7 +170,7 @@ export async function monthlyBill(endpoint: string, seed: number) {
       "Extra, if every call is reserved": events * reservation.dollars,
     });
     notes.push(
-      `at ${rate}: ${batch.ms.toFixed(0)} ms a batch, ${(logBytes / shape.batch).toFixed(0)} bytes of log an event, ${describeUnits(units)}`,
+      `at ${rate}: ${batch.ms.toFixed(0)} ms a batch, ${(logBytes / shape.batch).toFixed(0)} bytes of log an event, ${callBytes.toFixed(0)} a call, ${describeUnits(units)}`,
     );
   }
   const rows = Object.keys(months[0]).map((line) => [line, ...months.map((month) => month[line].toFixed(2))]);

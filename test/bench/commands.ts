@@ -14,6 +14,12 @@ import { median, sum, timed } from "./figures.ts";
 import { startOurs } from "./ours.ts";
 import { eventSource, licensesOf, WORKLOADS } from "./workloads.ts";
 
+/** Arguments for Node that make it print its peak memory, in kilobytes, to standard error. */
+export const PRINT_MEMORY = [
+  "--import",
+  'data:text/javascript,process.on("exit", () => console.error(process.resourceUsage().maxRSS))',
+];
+
 export async function withDev(endpoint: string, work) {
   const folder = scratchFolder();
   const dev = await quotaDev({ AWS_ENDPOINT_URL_DYNAMODB: endpoint, STAGE: randomUUID() });
@@ -45,12 +51,8 @@ export async function backfill(endpoint: string, seed: number) {
     await run(["apply", file("catalog.json", JSON.stringify({ licenses: licensesOf(hot) }))]);
     const log = file("log.jsonl", "");
     for (const _ of range(LINES / 10_000)) appendFileSync(log, `${range(10_000).map(nextEvent).join("\n")}\n`);
-    const nodeArgs = [
-      "--import",
-      'data:text/javascript,process.on("exit", () => console.error(process.resourceUsage().maxRSS))',
-    ];
     const start = performance.now();
-    const { stdout, stderr } = await run(["ingest", log, "--json"], { nodeArgs });
+    const { stdout, stderr } = await run(["ingest", log, "--json"], { nodeArgs: PRINT_MEMORY });
     assert.equal(JSON.parse(stdout).counted, LINES);
     return { ms: performance.now() - start, megabytes: Number(stderr) / 1024 };
   });

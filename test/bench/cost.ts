@@ -19,6 +19,9 @@ export const PRICES = {
   dashboardMonth: 3,
 };
 
+/** AWS bills so much storage for each item, beside its own size. */
+export const BYTES_ADDED_TO_ITEM = 100;
+
 export interface Units {
   /** By what they were spent on. */
   writes: Record<string, number>;

@@ -1,10 +1,11 @@
 import assert from "node:assert";
 import { groupBy } from "../../lib/base/collections.ts";
 import { DAY_MS, HOUR_MS } from "../../lib/base/time.ts";
+import { itemBytes } from "../support/item-size.ts";
 import { range, seeded } from "../support/random.ts";
 import { NOW } from "../support/samples.ts";
 import { type Answered, addedDelayMs, Recorder } from "./calls.ts";
-import { actionsIn, Biller, purposeOf, type Units, weightedSum, writeUnitsOf } from "./cost.ts";
+import { actionsIn, Biller, BYTES_ADDED_TO_ITEM, purposeOf, type Units, weightedSum, writeUnitsOf } from "./cost.ts";
 import { sum } from "./figures.ts";
 import { BATCH_EVERY_MS, startOurs, tapping } from "./ours.ts";
 import { eventSource, everyCall, licenseOf, licensesOf, type Shape, sharesOf, WORKLOADS } from "./workloads.ts";
@@ -15,6 +16,8 @@ import { eventSource, everyCall, licenseOf, licensesOf, type Shape, sharesOf, WO
 /** All of these are for one event. */
 export interface CycleCosts {
   units: Units;
+  /** The storage of its call, with what AWS adds to each item. */
+  callBytes: number;
   foldMs: number;
   /** What AWS's delays would add to `foldMs`. */
   foldDelayMs: number;
@@ -37,6 +40,7 @@ async function measureSample(endpoint: string, shape: Shape, seed: number): Prom
   const perEvent = (figure: string) => sum(cycles.map((cycle) => (cycle[figure] * cycle.share) / cycle.events));
   return {
     units: weightedSum(cycles.map(({ units, share, events }) => [units, share / events])),
+    callBytes: perEvent("callBytes"),
     foldMs: perEvent("foldMs"),
     foldDelayMs: perEvent("foldDelayMs"),
   };
@@ -77,7 +81,9 @@ async function runCycle(endpoint: string, shape: Shape, license: number, seed: n
     await ours.close();
     const fold = foldIn(calls);
     const foldMs = fold.at(-1).endedAt - fold[0].startedAt;
-    return { events, units: weightedSum(bills), foldMs, foldDelayMs: addedDelayMs(fold) };
+    const kept = fold.flatMap(actionsIn).filter((action) => purposeOf(action) === "kept calls");
+    const callBytes = sum(kept.map(({ item }) => itemBytes(item) + BYTES_ADDED_TO_ITEM));
+    return { events, units: weightedSum(bills), callBytes, foldMs, foldDelayMs: addedDelayMs(fold) };
   }
 }
 

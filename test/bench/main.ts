@@ -10,6 +10,7 @@ import { changedPlan, groupUnits, longContract } from "./contracts.ts";
 import { wholeHour } from "./cycles.ts";
 import { gate } from "./gate.ts";
 import { growth } from "./growth.ts";
+import { correctCalls, listCalls } from "./kept-calls.ts";
 import { latency, renewal } from "./live.ts";
 import { hideLogs } from "./logs.ts";
 import { checkReads, sizes, sweepReads } from "./reads.ts";
@@ -66,10 +67,12 @@ const BENCHMARKS = {
   scaling,
   startup: startUp,
   backfill,
+  calls: listCalls,
+  correct: correctCalls,
 };
 /** They time nothing, or nothing on DynamoDB Local. */
 const needsNoWarmUp = (name: string) =>
-  /^(units-|reserve-|check-rate|growth|steady-hour|webhook-renewal|sweep|gate|sidecar|startup)/.test(name);
+  /^(units-|calls|reserve-|check-rate|growth|steady-hour|webhook-renewal|sweep|gate|sidecar|startup)/.test(name);
 /** What runs when no name is given. */
 const USUAL =
   "hot mixed rich single steady bill tokens flood cold wide report licenses latency-mixed gate sidecar reserve reserve-rate reserve-behind check-rate".split(

@@ -91,11 +91,13 @@ export async function throughput(endpoint: string, name: string, seed: number, d
     `write units ${atMost(writeUnitsOf(ours.units), goal.units)} / ${[A, B].map(({ units }) => writeUnitsOf(units).toFixed(2)).join(" / ")}`,
     `$ per million ${each(({ units }) => dollarsOf(units) * 1e6, 2)}`,
   ];
-  return `${figures.join("  ")}\n  ${describeUnits(ours.units)}`;
+  return `${figures.join("  ")}\n  ${describeUnits(ours.units)}, ${describeStorage(cycle)}`;
 }
 
 /** Needs no quiet machine. */
 export async function unitsOnly(endpoint: string, name: string, seed: number) {
-  const { units } = await cycleCosts(endpoint, WORKLOADS[name], seed);
-  return `${atMost(writeUnitsOf(units), GOALS[name].units)}, $${(dollarsOf(units) * 1e6).toFixed(2)} per million\n  ${describeUnits(units)}`;
+  const { units, ...cycle } = await cycleCosts(endpoint, WORKLOADS[name], seed);
+  return `${atMost(writeUnitsOf(units), GOALS[name].units)}, $${(dollarsOf(units) * 1e6).toFixed(2)} per million\n  ${describeUnits(units)}, ${describeStorage(cycle)}`;
 }
+
+const describeStorage = ({ callBytes }) => `${callBytes.toFixed(0)} bytes a call`;

@@ -30,7 +30,7 @@ async function passDay(line) {
 async function runCommand(command, shown) {
   const words = command.match(/"[^"]*"|\S+/g).map((word) => word.replaceAll('"', ""));
   expect(words.slice(0, 2)).toEqual(["$", "quota"]);
-  const args = words.slice(2).map((word) => (word.endsWith(".yaml") ? join(folder, word) : word));
+  const args = words.slice(2).map((word) => (/\.(yaml|jsonl)$/.test(word) ? join(folder, word) : word));
   const { code, stdout, stderr } = await stack.run(args);
   const printed = linesOf(stdout + stderr);
   const expected = shown.flatMap(linesOf);
@@ -46,8 +46,9 @@ async function runCommand(command, shown) {
 test.each(recipes)("%s", async (_, text) => {
   expect.hasAssertions();
   for (const [, language, content] of text.matchAll(BLOCK)) {
-    if (language === "yaml") {
-      writeFileSync(join(folder, /^# (\S+)/.exec(content)[1]), content);
+    if (language !== "console") {
+      const [firstLine, name] = /^# (\S+)\n/.exec(content);
+      writeFileSync(join(folder, name), content.slice(firstLine.length));
       continue;
     }
     for (const step of content.trim().split(/\n(?=[#$] )/)) {

@@ -71,6 +71,9 @@ async function addContracts(STAGE) {
     });
     await stack.call("revoke", { params });
   }
+  const wrong = event({ uuid: "wrong", client: "young", aToken: 70, timestamp: NOW, user: "u" });
+  await stack.send(wrong);
+  await stack.call("correct", { body: { note: "n", rows: [JSON.stringify({ ...wrong, aToken: 0 })] } });
   await stack.put({ ...heir, meters: { m: { sum: "m" } } });
   await stack.put(heir);
   await stack.call("close", { params: { id: "heir" }, body: { from: "2027-01-01", until: "2027-01-03" } });
@@ -175,6 +178,33 @@ test("format 4's unsent webhook is delivered", async () => {
   );
 });
 
+test("format 4's calls are listed, folded or not, and can be corrected", async () => {
+  const stack = await openDump(4);
+  await stack.call("correct", { body: { note: "n", rows: [JSON.stringify({ ...counted, aToken: 3 })] } });
+  const calls = (id) => stack.list("listCalls", { id, from: "2026-12-01" });
+  expect([await calls("acme"), await calls("heir")]).toMatchObject([
+    [
+      { uuid: "early", consumer: "desk", aToken: "10.5" },
+      { uuid: "e", aToken: "3", meters: { a: "3" } },
+    ],
+    [{ aToken: "5" }, { uuid: "wrong", aToken: "0", corrected: { was: "70" } }],
+  ]);
+});
+
+test.each([1, 2, 3])("format %i says from when its calls are complete, and keeps those that come", async (format) => {
+  const stack = await openDump(format);
+  await stack.send(event({ uuid: "new", aToken: 2 }));
+  expect(await stack.call("listCalls", { params: { id: "acme", from: "2027-01-01" } })).toMatchObject({
+    items: [{ uuid: "new" }],
+    completeFrom: "2027-01-06",
+  });
+  const totals = async (by) =>
+    (await stack.list("report", { ...january, license: "acme", by })).map(({ used }) => used);
+  expect(await totals("hour")).toEqual(await totals(""));
+  const { rejected } = await stack.call("correct", { body: { note: "n", rows: [JSON.stringify(counted)] } });
+  expect(rejected).toMatchObject([{ reason: "not-kept" }]);
+});
+
 test("format 3's reservation is still held, until its event", async () => {
   const stack = await openDump(3);
   const left = async () => (await stack.call("reserve", { body: { client: "bot", user: "v", aToken: 1 } })).remaining;
@@ -230,7 +260,7 @@ test("format 1's counters take folds, and its reports say from when they are com
   await stack.runTo(NOW + 86_400_000);
   await stack.send({ ...counted, uuid: "new", aToken: 2, timestamp: undefined });
   await stack.runTo(stack.now() + 60_000);
-  expect(await stack.db.get(keys.head("acme"))).toMatchObject({ f: 3, journal: { folded: 1, lines: 0 } });
+  expect(await stack.db.get(keys.head("acme"))).toMatchObject({ f: 4, journal: { folded: 1, lines: 0 } });
   expect(await stack.totals()).toMatchObject({
     "license acme": "12 in 2",
     [`token t on ${counted.nexus}`]: "12.5 in 2",

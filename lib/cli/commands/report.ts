@@ -101,7 +101,7 @@ function printReport(reader: ReportReader, rows: ReportRow[]): void {
 
   print(`Usage from ${query.from} through ${addDays(query.until, -1)}`, "bold");
   const titles = ["license", ...naming.titles, ...query.by].map((name) =>
-    name.replace(/^./, (letter) => letter.toUpperCase()),
+    name.replace(/^field:/, "").replace(/^./, (letter) => letter.toUpperCase()),
   );
   const whenEmpty = leftOut.unreadable ? "No usage in what can be read." : "No usage.";
   printTable([...titles, ...meters.map((meter) => `${meter}>`), "", ""], lines, whenEmpty);
