@@ -1,26 +1,35 @@
 import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
-import { build } from "esbuild";
+import { type BuildOptions, build } from "esbuild";
 import { zipSync } from "fflate";
 import type { Features } from "./functions.ts";
 import { stackResources, stackSettings } from "./stack.ts";
+
+const BUNDLE: BuildOptions = {
+  bundle: true,
+  platform: "node",
+  format: "cjs",
+  // The SDK's ES modules can be shaken down to what we call. Names stay, for stack traces.
+  mainFields: ["module", "main"],
+  minifyWhitespace: true,
+  minifySyntax: true,
+  legalComments: "eof",
+};
+
+/** Writes `quota gate` as one file, which needs only Node. */
+export async function buildGate(outfile = "build/quota-gate.cjs"): Promise<void> {
+  await build({ ...BUNDLE, entryPoints: ["lib/cli/gate/main.ts"], outfile, target: "node20" });
+}
 
 /** Writes what serverless.yml reads from build/: a zip per handler, and the stack's definition. */
 export async function buildStack(features: Features): Promise<void> {
   await rm("build", { recursive: true, force: true });
   await mkdir("build");
   await build({
+    ...BUNDLE,
     entryPoints: ["functions/*.ts"],
     outdir: "build",
     outExtension: { ".js": ".cjs" },
-    bundle: true,
-    platform: "node",
     target: "node24",
-    format: "cjs",
-    // The SDK's ES modules can be shaken down to what we call. Names stay, for stack traces.
-    mainFields: ["module", "main"],
-    minifyWhitespace: true,
-    minifySyntax: true,
-    legalComments: "eof",
   });
   for (const file of await readdir("build")) {
     // A fixed time makes the same code the same zip, so a deploy skips what has not changed.

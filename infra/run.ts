@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 import { LambdaClient } from "@aws-sdk/client-lambda";
 import * as z from "zod";
 import { messageOf } from "../lib/base/refusal.ts";
-import { buildStack } from "./build.ts";
+import { buildGate, buildStack } from "./build.ts";
 import { apiConcurrency } from "./concurrency.ts";
 import { PLACEHOLDERS, readParameters, TMS_PLACEHOLDERS } from "./parameters.ts";
 
@@ -35,7 +35,8 @@ try {
     env.API_CONCURRENCY = cap?.toString();
   }
   await buildStack({ hasTms });
-  if (command !== "build") {
+  if (command === "build") await buildGate();
+  else {
     const osls = createRequire(import.meta.url).resolve("osls/bin/serverless.js");
     process.exitCode = spawnSync(process.execPath, [osls, command, ...rest], { env, stdio: "inherit" }).status ?? 1;
   }

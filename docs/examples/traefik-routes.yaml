@@ -13,13 +13,16 @@ http:
       priority: 1
       middlewares: [clean, quota]
       service: model
+    ping:
+      rule: Path(`/ping`)
+      service: ping@internal
 
     # What a known key asks for. Routers with parents need Traefik 3.6.
     # A listing spends nothing, so any known key may have it, even a blocked one.
     listing:
       parentRefs: [key-1, key-2]
       rule: Method(`GET`) && PathRegexp(`^/v1/models(/\w[\w.:-]*)?$`)
-      middlewares: [clean]
+      middlewares: [strip]
       service: model
     model-call:
       parentRefs: [key-1, key-2]
@@ -45,6 +48,14 @@ http:
           X-Quota-Seconds: ""
           X-Quota-Reservation: ""
           X-Quota-Remaining: ""
+    # Removes every X-Quota-* header. Only forwardAuth can do that by a pattern, so Traefik asks itself.
+    strip:
+      forwardAuth:
+        address: http://127.0.0.1:8080/ping
+        trustForwardHeader: false
+        maxResponseBodySize: 1024
+        authRequestHeaders: [Accept]
+        authResponseHeadersRegex: ^X-Quota-
     key-1:
       headers:
         customRequestHeaders: { X-Quota-Client: acme-bot, X-Quota-Token: t-1 }

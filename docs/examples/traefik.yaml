@@ -11,3 +11,7 @@ entryPoints:
 providers:
   file:
     filename: traefik-routes.yaml
+
+# The routes' `strip` asks this.
+ping:
+  manualRouting: true

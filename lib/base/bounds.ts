@@ -46,6 +46,7 @@ export const BOUNDS = {
   catalogFileLines: 2_000_000,
   catalogTokenCharacters: 100_000,
   catalogAliasValues: 5_000_000,
+  callBytes: 50_000_000,
   requestBytes: 5_000_000,
   /** Lambda's limit, less room for the rest of the event. */
   escapedRequestBytes: 6_000_000,

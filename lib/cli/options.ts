@@ -1,6 +1,7 @@
 // `quota --help` loads this file, so it imports nothing.
 
 export const DEV_PORT = 7410;
+export const GATE_PORT = 7411;
 export const CONSOLE_PORT = 7412;
 
 export interface GlobalOptions {

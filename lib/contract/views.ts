@@ -314,5 +314,6 @@ export const backfilledSchema = z.object({
   countedByClient: z.array(z.object({ client: z.string(), events: z.number(), aToken: z.string() })),
   notices: z.array(noticeSchema).describe("How the counted events slip past their limits."),
   timeField: z.string().describe("The field that times were read from."),
+  timezone: z.string().describe("The zone of the times that have no offset."),
 });
 export type Backfilled = z.output<typeof backfilledSchema>;

@@ -20,7 +20,7 @@ import { readSettings, tmsSettings } from "../platform/settings.ts";
 import { httpTms } from "../receivers/tms.ts";
 import { readTopology } from "../receivers/topology.ts";
 import { inProcessBus, rabbitBus } from "./bus.ts";
-import { startDynamoDbLocal } from "./dynamodb-local.ts";
+import { type DynamoDbLocal, startDynamoDbLocal, startDynamoDbLocalIn } from "./dynamodb-local.ts";
 import { createStack, type Stack, type StackOptions } from "./stack.ts";
 import { startTmsStandIn } from "./tms-stand-in.ts";
 import { every, QueueMapping, recordsFor, runSchedule } from "./triggers.ts";
@@ -35,6 +35,8 @@ const devSettings = tmsSettings.partial({ TMS_URL: true }).extend({
 export interface DevOptions extends Pick<StackOptions, "environment" | "onDelivery" | "adapt"> {
   port: number;
   licenses: License[];
+  /** The folder in which to keep the tables. Without it they are in memory. */
+  data?: string | undefined;
   /** Called with each webhook that a commit causes, whether or not an endpoint takes it. */
   onWebhook?: (body: WebhookBody) => void;
 }
@@ -44,6 +46,8 @@ export interface Dev {
   stack: Stack;
   /** Publishes an event to the usage queue. */
   publish(event: Buffer): Promise<void>;
+  /** Hands a message to `ingest` in its next batch, and resolves once it has been counted. */
+  count(content: Buffer): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -73,7 +77,9 @@ export async function startDev(options: DevOptions): Promise<Dev> {
           throw new Error(`Cannot use the broker at AMQP_URL: ${messageOf(cause)}`, { cause });
         })
       : inProcessBus();
-    const endpoint = settings.AWS_ENDPOINT_URL_DYNAMODB ?? stopLater(await startDynamoDbLocal()).endpoint;
+    const startTables = (): Promise<DynamoDbLocal> =>
+      options.data === undefined ? startDynamoDbLocal() : startDynamoDbLocalIn(options.data);
+    const endpoint = settings.AWS_ENDPOINT_URL_DYNAMODB ?? stopLater(await startTables()).endpoint;
     const tms = settings.TMS_URL
       ? { url: settings.TMS_URL, apiKey: settings.TMS_API_KEY }
       : stopLater(await startTmsStandIn((report) => bus.publish(topology.tms, report)));
@@ -98,20 +104,24 @@ export async function startDev(options: DevOptions): Promise<Dev> {
     cleanUps.push(stack.close);
     await applyCatalog(stack.api, options.licenses, { dryRun: false });
 
-    for (const [{ queue }, name] of [
-      [topology.usage, "ingest"],
-      [topology.tms, "tmsCallback"],
-    ] as const) {
+    const consume = (queue: string, name: "ingest" | "tmsCallback"): QueueMapping => {
       const mapping = new QueueMapping(FUNCTIONS[name].batchSize, stack[name]);
       loops.push(bus.feed(queue, mapping, signal), mapping.run(signal));
-    }
+      return mapping;
+    };
+    const usage = consume(topology.usage.queue, "ingest");
+    consume(topology.tms.queue, "tmsCallback");
     loops.push(...RECEIVERS.map((receiver) => every(STREAM_POLL_MS, signal, streamMapping(stack, receiver))));
     loops.push(runSchedule("sweep", stack.scheduledSweep, clock, signal), runWebhookSchedule(stack, clock, signal));
 
     const publish: Dev["publish"] = (event) => bus.publish(topology.usage, event);
+    const count: Dev["count"] = (content) =>
+      new Promise((ack, reject) =>
+        usage.receive({ content, redelivered: false, ack, requeue: () => reject(new Error("ingest failed")) }),
+      );
     const server = devServer(stack, publish);
     cleanUps.push(() => server.close().closeAllConnections());
-    return { url: await listen(server, options.port), stack, publish, stop };
+    return { url: await listen(server, options.port), stack, publish, count, stop };
   } catch (error) {
     await stop();
     throw error;

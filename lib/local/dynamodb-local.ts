@@ -1,9 +1,12 @@
 import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import {
   CreateTableCommand,
@@ -14,6 +17,7 @@ import {
 } from "@aws-sdk/client-dynamodb";
 import { TABLES } from "../../infra/tables.ts";
 import { isLoopback, listen } from "../base/network.ts";
+import { messageOf } from "../base/refusal.ts";
 import { awsClientConfig } from "../platform/aws-client.ts";
 import type { Tables } from "../store/schema.ts";
 
@@ -73,17 +77,34 @@ function jarPath(): string {
   }
 }
 
+function secretKeyId(): string {
+  return randomBytes(16).toString("hex");
+}
+
+/** Starts a DynamoDB Local that keeps its tables in `folder`, with the access key id under which they are filed. */
+export async function startDynamoDbLocalIn(folder: string): Promise<DynamoDbLocal> {
+  const keyFile = join(folder, "access-key-id");
+  try {
+    await mkdir(folder, { recursive: true, mode: 0o700 });
+    if (!existsSync(keyFile)) await writeFile(keyFile, secretKeyId(), { mode: 0o600 });
+  } catch (cause) {
+    throw new Error(`Cannot keep data in ${folder}: ${messageOf(cause)}.`, { cause });
+  }
+  return startDynamoDbLocal((await readFile(keyFile, "utf8")).trim(), [], ["-dbPath", resolve(folder)]);
+}
+
 /**
- * Starts an empty, in-memory DynamoDB Local on a free port. It ends with this process. The default `keyId` is random,
+ * Starts a DynamoDB Local on a free port, by default empty and in memory. It ends with this process. The default `keyId` is random,
  * so that no other process can read its tables.
  */
 export async function startDynamoDbLocal(
-  keyId: string = randomBytes(16).toString("hex"),
+  keyId = secretKeyId(),
   javaOptions: string[] = [],
+  storage = ["-inMemory"],
 ): Promise<DynamoDbLocal> {
   const port = await freePort();
   const endpoint = `http://127.0.0.1:${port}`;
-  const options = ["-inMemory", "-disableTelemetry", "-port", port];
+  const options = [...storage, "-disableTelemetry", "-port", port];
   const child = spawn("java", [...javaOptions, "-jar", jarPath(), ...options], {
     cwd: tmpdir(),
     stdio: ["ignore", "ignore", "pipe"],

@@ -9,7 +9,11 @@ export interface Answer {
   headers: Record<string, string>;
   /** The body holds only ASCII, so its length is also its size in bytes. */
   body: string;
+  /** Set if the request is refused. */
+  error?: CallError;
 }
+
+export type Reservation = Extract<Reserved, { allowed: true }>;
 
 export const ALLOWED: Answer = { status: 200, headers: { "content-length": "0" }, body: "" };
 
@@ -19,20 +23,43 @@ export const ALLOWED: Answer = { status: 200, headers: { "content-length": "0" }
  */
 const HEADER_MESSAGE_CHARACTERS = 500;
 
-export function reservedAnswer({ id, remaining }: Extract<Reserved, { allowed: true }>, now: number): Answer {
-  const headers: Answer["headers"] = { ...ALLOWED.headers, "x-quota-reservation": id };
-  const [aToken, tokens = aToken, requests] = ["aToken", "tokens", "requests"].map((name) =>
-    remaining.find(({ meter }) => meter === name),
-  );
+/** Says what a reservation has left. The `-tokens` headers are for the first of `tokenMeters` that binds the call. */
+export function rateLimitHeaders({ remaining }: Reservation, tokenMeters: string[]): Answer["headers"] {
+  const headers: Answer["headers"] = {};
+  const limitOn = (name: string): Reservation["remaining"][number] | undefined =>
+    remaining.find(({ meter }) => meter === name);
+  const [aToken, tokens, requests] = [limitOn("aToken"), tokenMeters.map(limitOn).find(Boolean), limitOn("requests")];
   if (aToken) headers["x-quota-remaining"] = aToken.remaining;
   for (const [unit, tightest] of Object.entries({ tokens, requests })) {
     // A limit below 1 would be rounded down to 0 although calls still pass, so it gets no headers.
     if (!tightest || wholePart(tightest.limit) === "0") continue;
     headers[`x-ratelimit-limit-${unit}`] = wholePart(tightest.limit);
     headers[`x-ratelimit-remaining-${unit}`] = wholePart(tightest.remaining);
-    headers[`x-ratelimit-reset-${unit}`] = duration(Date.parse(tightest.resetsAt) - now);
+    headers[`x-ratelimit-reset-${unit}`] = duration(Date.parse(tightest.resetsAt) - Date.now());
   }
-  return { ...ALLOWED, headers };
+  return headers;
+}
+
+export function forbidden(code: string, message: string): Answer {
+  return errorAnswer(403, { message, type: "permission_error", code });
+}
+
+export const NO_CLIENT = forbidden("no_client", "The call names no client.");
+export const UNKNOWN_CLIENT = forbidden("unknown_client", "No license lists this client.");
+
+/** A request that is refused for what it holds. */
+export class BadRequest extends Error {
+  constructor(
+    private readonly code: string,
+    message: string,
+    private readonly status = 400,
+  ) {
+    super(message);
+  }
+
+  answer(): Answer {
+    return errorAnswer(this.status, { message: this.message, type: "invalid_request_error", code: this.code });
+  }
 }
 
 export function refusalAnswer(refused: RefusedCall): Answer {
@@ -51,7 +78,7 @@ export function errorAnswer(status: number, error: CallError, more: Answer["head
     "x-quota-status": String(status),
     "x-quota-error": inHeader,
   };
-  return { status, headers: Object.assign(headers, more), body };
+  return { status, headers: Object.assign(headers, more), body, error };
 }
 
 export function jsonAnswer(status: number, value: unknown): Answer {

@@ -29,6 +29,12 @@ export class GateUpdater {
   private readonly snapshots: Dependency;
   private snapshotAt: number | undefined;
   private messageAt = 0;
+  /** The stage that the last snapshot named. */
+  stage: string | undefined;
+  private onSnapshot = (): void => undefined;
+  readonly firstSnapshot = new Promise<void>((resolve) => {
+    this.onSnapshot = resolve;
+  });
   /** Aborting it starts the next snapshot at once, or straight after the one that is being read. */
   private pause = new AbortController();
 
@@ -86,7 +92,7 @@ export class GateUpdater {
     );
   }
 
-  private onMessage(content: Buffer): void {
+  onMessage(content: Buffer): void {
     try {
       this.gate.apply(content);
       this.messageAt = performance.now();
@@ -97,7 +103,7 @@ export class GateUpdater {
   }
 
   /** Messages may have been missed until now, and only a snapshot makes up for them. */
-  private onConnected(): void {
+  onConnected(): void {
     this.broker.worked();
     this.pause.abort();
   }
@@ -137,7 +143,9 @@ export class GateUpdater {
       if (snapshot.partial)
         this.log(`The service could not read these licenses whole: ${someOf(snapshot.partial, 10)}.`);
       this.snapshotAt = startedAt;
+      this.stage = snapshot.stage;
       this.snapshots.worked();
+      this.onSnapshot();
       return true;
     } catch (error) {
       this.snapshots.failed(messageOf(error));

@@ -1,32 +1,44 @@
 import { once } from "node:events";
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import { setTimeout } from "node:timers/promises";
 import { listen } from "../base/network.ts";
-import { messageOf, Refusal } from "../base/refusal.ts";
+import { messageOf } from "../base/refusal.ts";
 import { SECOND_MS } from "../base/time.ts";
 import { ApiClient, type Transport } from "../contract/client.ts";
 import { Gate } from "../gate/gate.ts";
-import { type Answer, errorAnswer, jsonAnswer } from "./answers.ts";
+import { Admitter } from "./admitter.ts";
+import { type Answer, BadRequest, errorAnswer, jsonAnswer, NO_CLIENT, UNKNOWN_CLIENT } from "./answers.ts";
 import { GateUpdater } from "./gate-updater.ts";
-import { answerQuestion, badRequest } from "./question.ts";
+import { identityIn } from "./headers.ts";
+import { InLineGate, type InLineOptions } from "./in-line/in-line.ts";
+import type { Link } from "./link.ts";
+import { type Gauges, Metrics } from "./metrics.ts";
+import { answerQuestion } from "./question.ts";
 import { Reserver, type Timeouts } from "./reserver.ts";
 
 export interface SidecarOptions {
   transport: Transport;
-  amqpUrl: string;
-  exchange: string;
+  link: Link;
   host: string;
   port: number;
+  /** How the user names `port`, for the error if it is taken. */
+  portOption?: string;
+  metricsPort?: number | undefined;
   denyStatus: number;
   replicas: number;
+  /** With these, the gate forwards and charges calls. Without, it only answers a gateway's questions. */
+  inLine?: InLineOptions | undefined;
   log: (line: string) => void;
   timeouts?: Timeouts;
 }
 
 export interface Sidecar {
   url: string;
-  /** Finishes the requests that are under way, and accepts no more. */
-  stop(): Promise<void>;
+  metricsUrl: string | undefined;
+  /** Resolves at the first snapshot. */
+  ready: Promise<void>;
+  /** Accepts no more requests, and gives those that are under way this long to finish. */
+  stop(graceMs: number): Promise<void>;
 }
 
 const NOT_READY = errorAnswer(
@@ -39,55 +51,95 @@ const FAILED = errorAnswer(500, { message: "The quota gate failed.", type: "serv
 const KEEP_ALIVE_MS = 130 * SECOND_MS;
 /** Caddy and Envoy may pass on a caller's own headers, which can be larger than Node's 16 KB. */
 const HEADER_BYTES = 128 * 1024;
-const STOP_MS = 5 * SECOND_MS;
+const POLL_MS = 20;
 
-/** Starts an HTTP server that nginx, Caddy, Traefik or Envoy asks whether each call may go ahead. */
+/** Starts the HTTP server of `quota gate`, in either of its modes. */
 export async function startSidecar(options: SidecarOptions): Promise<Sidecar> {
-  const { transport, log } = options;
+  const { transport, link, host, metricsPort, log } = options;
   const gate = new Gate({ replicas: options.replicas });
   const updater = new GateUpdater(gate, transport, log);
-  const reserver = new Reserver(new ApiClient(transport), log, options.timeouts);
+  const api = new ApiClient(transport);
+  const reserver = new Reserver(api, log, options.timeouts);
+  const metrics = metricsPort === undefined ? undefined : new Metrics();
+  const admitter = new Admitter(gate, reserver, metrics);
+  // The stage is the API's own, and not a setting. With a wrong one, events would be counted by another deployment.
+  const stage = (): string => updater.stage ?? "dev";
+  const inLine =
+    options.inLine &&
+    new InLineGate(options.inLine, { admitter, api, sender: link.sender(stage), stage, metrics, send, log });
   const stopping = new AbortController();
 
-  function answerTo(request: IncomingMessage): Answer | Promise<Answer> {
-    const ready = updater.isReady();
-    if (!isHealthCheck(request)) return ready ? answerQuestion(gate, reserver, request) : NOT_READY;
+  function health(): Gauges & { failingClients: string[] } {
     const reserving = reserver.health.isUp ?? null;
     const failingClients = [...reserver.failingClients.keys()];
-    return jsonAnswer(ready ? 200 : 503, { ready, ...updater.health(), reserving, failingClients });
+    return { ready: updater.isReady(), ...updater.health(), reserving, failingClients, ...inLine?.health() };
+  }
+  function answerTo(request: IncomingMessage, response: ServerResponse): Answer | Promise<Answer | undefined> {
+    if (!updater.isReady()) return NOT_READY;
+    const identity = identityIn(request);
+    if (!identity) return NO_CLIENT;
+    if (!gate.knows(identity.client)) return UNKNOWN_CLIENT;
+    return inLine ? inLine.handle(identity, request, response) : answerQuestion(admitter, identity, request);
   }
   function failure(error: unknown): Answer {
-    if (error instanceof Refusal) return badRequest(error.message);
-    log(`A question failed: ${messageOf(error)}`);
+    if (error instanceof BadRequest) return error.answer();
+    log(`A request failed: ${messageOf(error)}`);
     return FAILED;
   }
   function send(response: ServerResponse, { status, headers, body }: Answer): void {
     if (!server.listening) response.setHeader("connection", "close");
     response.writeHead(status === 429 ? options.denyStatus : status, headers).end(body, "latin1");
   }
-  // Every call to the gateway waits for this handler, so it uses no framework, and no promise unless the call reserves.
+  function countAndSend(response: ServerResponse, answer: Answer): void {
+    metrics?.answered(answer.error?.code ?? "allowed");
+    send(response, answer);
+  }
+  // Every call to the gateway waits for this handler, so it uses no framework, and no promise unless it has to wait.
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS, maxHeaderSize: HEADER_BYTES }, (request, response) => {
+    if (isHealthCheck(request)) {
+      const fields = health();
+      return send(response, jsonAnswer(fields.ready && fields.spoolWritable !== false ? 200 : 503, fields));
+    }
     try {
-      const answer = answerTo(request);
-      if (answer instanceof Promise) void answer.catch(failure).then((settled) => send(response, settled));
-      else send(response, answer);
+      const answer = answerTo(request, response);
+      if (answer instanceof Promise) void answer.catch(failure).then((late) => late && countAndSend(response, late));
+      else countAndSend(response, answer);
     } catch (error) {
-      send(response, failure(error));
+      countAndSend(response, failure(error));
     }
   });
   // By default Node silently drops headers past the 1,000th, so a caller could push its token's out with its own.
   server.maxHeadersCount = 0;
 
-  const url = await listen(server, options.port, options.host);
-  const subscription = await updater.subscribe(options.amqpUrl, options.exchange);
+  const metricsServer = metrics?.server(health).unref();
+  const metricsUrl =
+    metricsServer && `${await listen(metricsServer, metricsPort ?? 0, host, "--metrics-port")}/metrics`;
+  const url = await listen(server, options.port, host, options.portOption);
+  const subscription = await link.subscribe(updater);
+  const ready = updater.firstSnapshot.then(() => inLine?.startSending());
   void updater.keepFresh(stopping.signal);
-  async function stop(): Promise<void> {
+  async function stop(graceMs: number): Promise<void> {
     stopping.abort();
-    const closed = Promise.all([once(server.close(), "close"), subscription.close()]);
-    await Promise.race([closed, setTimeout(STOP_MS, undefined, { ref: false })]);
-    server.closeAllConnections();
+    const deadline = AbortSignal.timeout(graceMs);
+    const unsubscribed = Promise.race([subscription.close(), once(deadline, "abort")]);
+    await Promise.all([closeWhenIdle(server, deadline), inLine?.stop(deadline), unsubscribed]).finally(() => {
+      server.closeAllConnections();
+      metricsServer?.close().closeAllConnections();
+    });
   }
-  return { url, stop };
+  return { url, metricsUrl, ready, stop };
+}
+
+/** `close` ends only the connections that are idle at that moment, and would wait for the others' keep-alive. */
+async function closeWhenIdle(server: Server, deadline: AbortSignal): Promise<void> {
+  let isClosed = false;
+  server.close(() => {
+    isClosed = true;
+  });
+  while (!isClosed && !deadline.aborted) {
+    await setTimeout(POLL_MS);
+    server.closeIdleConnections();
+  }
 }
 
 function isHealthCheck({ method, url = "" }: IncomingMessage): boolean {

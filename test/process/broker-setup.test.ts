@@ -6,15 +6,16 @@ import { PLACEHOLDERS } from "../../infra/parameters.ts";
 import { awsBroker } from "../../lib/platform/aws-receivers.ts";
 import { rabbitBroker, withChannel } from "../../lib/receivers/broker.ts";
 import { declareExchanges, isAmazonMq, readTopology, requireQuorumQueues } from "../../lib/receivers/topology.ts";
+import { brokerSender } from "../../lib/sidecar/in-line/publisher.ts";
 import { quota } from "../support/cli.ts";
 import { range } from "../support/random.ts";
 import { startRabbitMq } from "./rabbitmq-server.ts";
 
 const servers = inject("rabbitServers");
 const manual = readFileSync("docs/broker.md", "utf8");
-const [servicePermissions, setupPermissions] = [...manual.matchAll(/^configure +(.+)\nwrite +(.+)\nread +(.+)$/gm)].map(
-  (match) => match.slice(1),
-);
+const [servicePermissions, setupPermissions, gatePermissions] = [
+  ...manual.matchAll(/^configure +(.+)\nwrite +(.+)\nread +(.+)$/gm),
+].map((match) => match.slice(1));
 const [, pattern, priority, definition] = /^pattern +(.+)\npriority +(.+)\ndefinition +(.+)$/m.exec(manual);
 const topology = readTopology({ STAGE: "prod" });
 const update = { type: "config.update" };
@@ -58,6 +59,7 @@ describe.skipIf(servers.length === 0).each(servers.length > 0 ? servers : ["no b
       const users = Object.entries({
         service: servicePermissions,
         setup: setupPermissions,
+        gate: gatePermissions,
         rotated: servicePermissions,
       });
       await rabbit.define({
@@ -102,6 +104,24 @@ describe.skipIf(servers.length === 0).each(servers.length > 0 ? servers : ["no b
         "ACCESS_REFUSED",
       );
       expect(await broker("unbind")).toMatchObject({ code: 0 });
+    });
+
+    test("an in-line gate's events reach our queue only while it is bound, and its user cannot publish as Proxy", async () => {
+      const { send, close } = brokerSender(urlOf("gate"), () => "prod");
+      onTestFinished(close);
+      const depth = async () =>
+        (await asAdministrator((channel) => channel.checkQueue(topology.usage.queue))).messageCount;
+      for (const command of ["setup", "unbind"]) expect(await broker(command)).toMatchObject({ code: 0 });
+      await expect(send([Buffer.from("{}")])).rejects.toThrow("no queue is bound to x.quota.prod.usage");
+      await expect(brokerSender(rabbit.url, () => "other").send([Buffer.from("{}")])).rejects.toThrow(
+        "no exchange 'x.quota.other.usage'",
+      );
+      await broker("setup");
+      const before = await depth();
+      await send([Buffer.from("{}")]);
+      await expect.poll(depth).toBe(before + 1);
+      await asAdministrator((channel) => channel.purgeQueue(topology.usage.queue));
+      await expect(publish(urlOf("gate"), topology.usage)).rejects.toThrow("ACCESS_REFUSED");
     });
 
     test("a default max-length has Proxy's publishes refused, until our queues have their own policy", async () => {

@@ -192,7 +192,7 @@ describe.skipIf(!script)("gateways", () => {
     through(`${name} gives the model the call's own reservation, and none of the caller's headers`, async () => {
       const client = await newLicense();
       const url = await reservingProxy(name, client);
-      const names = ["client", "token", "nexus", "reserve", "seconds", "reservation", "remaining"];
+      const names = ["client", "token", "nexus", "reserve", "seconds", "reservation", "remaining", "field-plan"];
       const chosen = Object.fromEntries(names.map((each) => [`x-quota-${each}`, "chosen"]));
       for (const [method, path] of [
         ["GET", "/v1/models"],

@@ -3,6 +3,7 @@ import { setTimeout } from "node:timers/promises";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { iso } from "../../lib/base/time.ts";
 import { freePort } from "../../lib/local/dynamodb-local.ts";
+import { brokerLink } from "../../lib/sidecar/link.ts";
 import { startSidecar } from "../../lib/sidecar/sidecar.ts";
 import { ask } from "../support/ask.ts";
 import { quota } from "../support/cli.ts";
@@ -50,15 +51,23 @@ async function sidecarWith(blocks = [], { timeouts, isUp = true, ...options } = 
     api.bodies.push(JSON.parse(body));
     return api.reserve(JSON.parse(body));
   }
-  const { url, stop } = await startSidecar({
-    ...{ transport, amqpUrl: `amqp://127.0.0.1:${await freePort()}`, exchange: "x", host: "127.0.0.1", port: 0 },
+  const sidecar = await startSidecar({
+    ...{ transport, link: brokerLink(`amqp://127.0.0.1:${await freePort()}`, "x"), host: "127.0.0.1", port: 0 },
     ...{ denyStatus: 429, replicas: 1, log: (line) => api.logs.push(line), ...options },
     timeouts: { silenceMs: 60_000, sheddingMs: 60_000, longestWaitMs: 60_000, probeMs: 20, ...timeouts },
   });
+  const [{ url }, stop] = [sidecar, () => sidecar.stop(5000)];
   onTestFinished(stop);
   if (isUp) await expect.poll(async () => (await ask(`${url}/health`)).status, { interval: 10 }).toBe(200);
   const call = (headers = {}) => ask(url, { "x-quota-client": "bot", "x-quota-token": "t", ...headers });
-  return { url, stop, api, call, status: async (headers) => (await call(headers)).status };
+  return {
+    url,
+    metricsUrl: sidecar.metricsUrl,
+    stop,
+    api,
+    call,
+    status: async (headers) => (await call(headers)).status,
+  };
 }
 
 test("until its first snapshot it answers 503, and then /health gives its knowledge's age", async () => {
@@ -91,6 +100,16 @@ test("every request but GET /health is a question, and no client or an unknown o
     status: 403,
     body: { error: { code: "unknown_client" } },
   });
+});
+
+test("the metrics count the answers, and have no gauge of the in-line gate's", async () => {
+  const { call, metricsUrl } = await sidecarWith([block({ token: "blocked" })], { metricsPort: 0 });
+  for (const token of ["t", "t", "blocked"]) await call({ "x-quota-token": token });
+  const metrics = await (await fetch(metricsUrl)).text();
+  expect(metrics).toContain('quota_gate_requests_total{outcome="allowed"} 2\n');
+  expect(metrics).toMatch(/^quota_gate_requests_total\{outcome="(?!allowed)\w+"\} 1$/m);
+  expect(metrics).toMatch(/^quota_gate_listening 0$/m);
+  expect(metrics).not.toMatch(/^quota_gate_spool/m);
 });
 
 test("a refusal has the deny status, the wait and OpenAI's body, which a header repeats as JSON", async () => {

@@ -24,16 +24,22 @@ export async function quota(args: string[], { env = {}, input = "", nodeArgs = [
 export const quotaDev = (env, ...args) => quotaServer(["dev", ...args], env);
 export const quotaConsole = (env, ...args) => quotaServer(["console", ...args], env);
 export const quotaGate = (env, ...args) => quotaServer(["gate", ...args], env);
+/** Runs the gate that `buildGate` has written to `file`. */
+export const bundledGate = (file, env, ...args) => quotaServer([undefined, ...args], env, [file]);
 
 /** Starts a command that serves, by default on a free port, and collects what it delivers and logs. */
-async function quotaServer([command, ...args], env) {
-  const child = spawn(process.execPath, [MAIN, command, "--port", "0", "--json", ...args], {
+async function quotaServer([command, ...args], env, program = [MAIN, command]) {
+  const child = spawn(process.execPath, [...program, "--port", "0", "--json", ...args], {
     env: environmentWith(env),
   });
   const closed = once(child, "close");
   const [deliveries, logs] = [[], []];
   createInterface(child.stderr).on("line", (line) => logs.push(line));
-  const { url, console: consoleAddress } = await new Promise((resolve, reject) => {
+  const {
+    url,
+    console: consoleAddress,
+    ...addresses
+  } = await new Promise((resolve, reject) => {
     closed.then(() => reject(new Error(logs.join("\n"))));
     createInterface(child.stdout).on("line", (line) => {
       const value = JSON.parse(line);
@@ -47,5 +53,5 @@ async function quotaServer([command, ...args], env) {
     const [code] = await closed;
     return code;
   };
-  return { url, consoleAddress, deliveries, logs, stop };
+  return { ...addresses, url, pid: child.pid, consoleAddress, deliveries, logs, stop };
 }

@@ -38,15 +38,15 @@ export function findProgram(name: string) {
   return folders.map((folder) => join(folder, name)).find(existsSync);
 }
 
-/** Runs a proxy on its files in docs/examples, with each key of `changes` replaced by its value. */
-export async function startProxy(name: string, changes: Record<string, string>) {
+/** Runs a proxy on its files in `folder`, with each key of `changes` replaced by its value. */
+export async function startProxy(name: string, changes: Record<string, string>, folder = "docs/examples") {
   const { path: home, save, remove } = scratchFolder();
   // Under root, nginx's workers run as another user.
   chmodSync(home, 0o755);
   const port = await freePort();
   const replacements = Object.entries({ ...changes, ":8080": `:${port}` });
   for (const file of PROXIES[name].files) {
-    const example = readFileSync(join("docs/examples", file), "utf8");
+    const example = readFileSync(join(folder, file), "utf8");
     save(
       file,
       replacements.reduce((text, [from, to]) => text.replaceAll(from, to), example),
@@ -64,7 +64,7 @@ export async function startProxy(name: string, changes: Record<string, string>) 
   const url = `http://127.0.0.1:${port}`;
   // Traefik answers 404 until it has read its routes.
   const isServing = () =>
-    fetch(url, { headers: { connection: "close" } }).then(
+    fetch(`${url}/v1/models`, { headers: { connection: "close" } }).then(
       ({ status }) => status !== 404,
       () => false,
     );

@@ -1,8 +1,6 @@
 import assert from "node:assert";
-import { isUtf8 } from "node:buffer";
 import { readdir, stat } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { type Document, isAlias, isMap, isNode, isScalar, isSeq } from "yaml";
 import * as z from "zod";
 import { BOUNDS } from "../../base/bounds.ts";
 import { groupBy, isRepeat } from "../../base/collections.ts";
@@ -12,7 +10,7 @@ import { catalogFaults, type FileFault, licensesOf, placeFault } from "../../mod
 import { compileLicense, type License } from "../../model/catalog/license.ts";
 import { FileFaults, type LocatedFault } from "../failure.ts";
 import { nameOf, openInput } from "../input.ts";
-import { parseBounded, plainValue, tooLong } from "./yaml.ts";
+import { offsetOf, parseBounded, plainValue, textOf, tooLong } from "./yaml.ts";
 
 export interface Catalog {
   /** What messages call the catalog: its file's name, or "The catalog of 3 files". */
@@ -78,9 +76,7 @@ export function parseCatalog(inputs: NamedBytes[]): Catalog {
 }
 
 function parseFile({ name, bytes }: NamedBytes): ParsedFile {
-  if (!isUtf8(bytes))
-    throw new Error(`${name} is not UTF-8 text. Save it as UTF-8, or name a catalog in YAML or JSON.`);
-  const text = new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
+  const text = textOf(name, bytes);
   if (!/(licenses|plans)["']?\s*:/i.test(text))
     throw new Error(`${name} is not a catalog: that is YAML or JSON with a \`licenses\` or \`plans\` list.`);
   const { document, repeatedKeys } = parseBounded(name, text);
@@ -97,20 +93,6 @@ function withLines(files: ParsedFile[], faults: FileFault[]): LocatedFault[] {
     const { document, lineAt } = parseBounded(name, text);
     return inFile.map((fault) => ({ ...fault, file: name, line: lineAt(offsetOf(document, fault.path)) }));
   });
-}
-
-/** The offset in the text of the node at `path`. If the path leads nowhere, that of its last step that exists. */
-function offsetOf(document: Document, path: Fault["path"]): number {
-  let node: unknown = document.contents;
-  let offset = 0;
-  for (const step of path) {
-    if (isAlias(node)) break;
-    const pair = isMap(node) ? node.items.find(({ key }) => isScalar(key) && key.value === step) : undefined;
-    node = isSeq(node) ? node.get(step, true) : pair?.value;
-    const place = pair?.key ?? node;
-    offset = (isNode(place) ? place.range?.[0] : undefined) ?? offset;
-  }
-  return offset;
 }
 
 const CATALOG_FILE = /\.(ya?ml|json)$/i;

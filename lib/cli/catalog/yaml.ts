@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import {
   Composer,
   CST,
@@ -30,6 +31,11 @@ const PASTE_MISTAKES: [sign: RegExp, cause: string][] = [
   [/(^ *|[:-])\u00a0/, "this line has a no-break space (U+00A0) where a plain space belongs"],
 ];
 
+export function textOf(name: string, bytes: Buffer): string {
+  if (!isUtf8(bytes)) throw new Error(`${name} is not UTF-8 text. Save it as UTF-8, or name a file of YAML or JSON.`);
+  return new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
+}
+
 export interface ParsedYaml {
   document: Document;
   repeatedKeys: LocatedFault[];
@@ -58,7 +64,7 @@ export function parseBounded(name: string, text: string): ParsedYaml {
     throw new FileFaults(name, [at(offset, PASTE_MISTAKES.find(([sign]) => sign.test(line))?.[1] ?? error.message)]);
   }
   if (second)
-    throw new FileFaults(name, [at(second.range[0], "a second YAML document starts here, and a catalog is one")]);
+    throw new FileFaults(name, [at(second.range[0], "a second YAML document starts here, and the file must be one")]);
   const repeats = document.errors.slice(0, BOUNDS.faultsListed + 1);
   return { document, lineAt, repeatedKeys: repeats.map(({ pos }) => at(pos[0], "this key appears twice")) };
 }
@@ -214,4 +220,18 @@ function measure(children: Expanded[]): Omit<Expanded, "value"> {
 function asWritten({ value, source }: Scalar): unknown {
   if (typeof value !== "number") return value;
   return String(value) === source && Math.abs(value) <= Number.MAX_SAFE_INTEGER ? value : source;
+}
+
+/** The offset in the text of the node at `path`. If the path leads nowhere, that of its last step that exists. */
+export function offsetOf(document: Document, path: Fault["path"]): number {
+  let node: unknown = document.contents;
+  let offset = 0;
+  for (const step of path) {
+    if (isAlias(node)) break;
+    const pair = isMap(node) ? node.items.find(({ key }) => isScalar(key) && key.value === step) : undefined;
+    node = isSeq(node) ? node.get(step, true) : pair?.value;
+    const place = pair?.key ?? node;
+    offset = (isNode(place) ? place.range?.[0] : undefined) ?? offset;
+  }
+  return offset;
 }

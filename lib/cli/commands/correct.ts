@@ -9,13 +9,14 @@ import { readFields } from "../../model/usage/event.ts";
 import { amount, pluralize } from "../../present/words.ts";
 import { option } from "../arguments.ts";
 import { connect } from "../connect.ts";
+import { type ConversionOptions, converted } from "../logs/convert.ts";
 import { correctionLog } from "../logs/kinds.ts";
-import { logContext, type RejectedRow, sendLog } from "../logs/send.ts";
+import { logContext, type RejectedRow, sendLog, timeOfRows } from "../logs/send.ts";
 import { FINGERPRINT_DIGITS, UuidMap } from "../logs/uuids.ts";
 import type { GlobalOptions } from "../options.ts";
 import { print, printSome, printTable, show } from "../output.ts";
 
-type CorrectOptions = GlobalOptions & { note: string; dryRun?: boolean; timeField?: string };
+type CorrectOptions = GlobalOptions & ConversionOptions & { note: string; dryRun?: boolean; timeField?: string };
 type Change = Corrected["changes"][number];
 
 export async function correct(options: CorrectOptions, file: string): Promise<void> {
@@ -26,7 +27,8 @@ export async function correct(options: CorrectOptions, file: string): Promise<vo
   const byPeriod = new Map<string, Change>();
   const amounts = new UuidMap();
 
-  const rejected = await sendLog(file, correctionLog(logContext(api, timeField)), async (texts) => {
+  const kind = await converted(correctionLog(logContext(api, timeField)), options, timeOfRows(api, { timeField }));
+  const rejected = await sendLog(file, kind, async (texts) => {
     const bad: RejectedRow[] = [];
     let pending = texts.flatMap((text, index) => {
       const outcome = outcomeIfRepeat(amounts, text);

@@ -8,13 +8,14 @@ import { amount, formatTime, pluralize } from "../../present/words.ts";
 import { option } from "../arguments.ts";
 import { connect } from "../connect.ts";
 import { Audit, type Findings } from "../logs/audit.ts";
+import { type ConversionOptions, converted } from "../logs/convert.ts";
 import { TOKEN_REPORTS, usageLog } from "../logs/kinds.ts";
-import { logContext, sendLog } from "../logs/send.ts";
+import { logContext, sendLog, timeOfRows } from "../logs/send.ts";
 import type { GlobalOptions } from "../options.ts";
 import { print, printSome, printTable, show, withProgress } from "../output.ts";
 import { printNotices } from "../views.ts";
 
-type IngestOptions = GlobalOptions & { dryRun?: boolean; timeField?: string; timezone?: string };
+type IngestOptions = GlobalOptions & ConversionOptions & { dryRun?: boolean; timeField?: string; timezone?: string };
 
 type Totals = Pick<Backfilled, "counted" | "duplicates" | "inFuture" | "first" | "last">;
 
@@ -31,7 +32,7 @@ export async function ingest(options: IngestOptions, file: string): Promise<void
   const params = { dryRun, timeField, timezone: option("--timezone", zoneSchema.optional(), options.timezone) };
   const api = connect(options);
   const send = (body: Partial<Backfill>): Promise<Backfilled> => api.call("ingest", { params, body });
-  const kind = usageLog(logContext(api, timeField));
+  const kind = await converted(usageLog(logContext(api, timeField)), options, timeOfRows(api, params));
   const audit = new Audit();
   const totals: Totals = { counted: 0, duplicates: 0, inFuture: 0, first: null, last: null };
   const tally = new NoticeTally();

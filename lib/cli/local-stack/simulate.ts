@@ -11,6 +11,7 @@ import { option } from "../arguments.ts";
 import { readCatalog } from "../catalog/read.ts";
 import { FileFaults } from "../failure.ts";
 import { nameOf } from "../input.ts";
+import { type ConversionOptions, converted } from "../logs/convert.ts";
 import { type LogRow, usageLog } from "../logs/kinds.ts";
 import { readGrants, readLog } from "../logs/log-file.ts";
 import { type GlobalOptions, WrongUsage } from "../options.ts";
@@ -28,11 +29,11 @@ import {
 } from "../views.ts";
 
 export async function simulate(
-  options: GlobalOptions & { until?: string; step: string; grants?: string },
+  options: GlobalOptions & ConversionOptions & { until?: string; step: string; grants?: string },
   catalog: string,
   events: string,
 ): Promise<void> {
-  if ([catalog, events, options.grants].filter((file) => file === "-").length > 1) {
+  if ([catalog, events, options.grants, options.prices].filter((file) => file === "-").length > 1) {
     throw new WrongUsage("Only one of the files can be standard input.");
   }
   const { EVENT_TIME_FIELD, EVENT_TIMEZONE } = readSettings(eventSettings);
@@ -40,7 +41,11 @@ export async function simulate(
   const stepMs = option("--step", z.coerce.number("must be a number").min(0.001), options.step) * SECOND_MS;
   const { licenses } = await readCatalog(catalog);
   const grants = options.grants === undefined ? [] : await readGrants(options.grants, licenses);
-  const kind = usageLog(async () => ({ licenses, timeField: EVENT_TIME_FIELD }));
+  const kind = await converted(
+    usageLog(async () => ({ licenses, timeField: EVENT_TIME_FIELD })),
+    options,
+    async () => ({ field: EVENT_TIME_FIELD, zone: EVENT_TIMEZONE }),
+  );
   const log = readLog(events, kind);
   // Reading the first row now refuses a wrong file before the slow start of DynamoDB Local.
   const first = await log.next();

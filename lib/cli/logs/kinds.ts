@@ -6,7 +6,7 @@ export interface LogRow {
   /** The row as JSON, whatever the format of its file. */
   bytes: Buffer;
   line: number;
-  /** Set for a table's row that could not be made into JSON. */
+  /** Set for a table's row that could not be made into JSON, and a row that could not be converted. */
   rejection?: Rejection;
 }
 
@@ -29,7 +29,12 @@ export interface LogKind {
   refusesOtherColumns?: true;
   /** The optional fields to read. It is called only for CSV and TSV, since it may have to fetch the catalog. */
   otherFields(): Promise<WantedFields>;
+  /** Changes the rows after they have been read. */
+  convert?(rows: AsyncIterable<LogRow>): AsyncIterable<LogRow>;
 }
+
+/** How many rows may be held back before a file is refused as being of another kind. */
+export const ROWS_TO_RECOGNISE = 200;
 
 export const WHAT_TO_EXPORT = "JSON Lines (ClickHouse's JSONEachRow), JSON, or CSV or TSV with a header, in UTF-8";
 

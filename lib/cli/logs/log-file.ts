@@ -7,10 +7,8 @@ import { FileFaults, type LocatedFault } from "../failure.ts";
 import { nameOf } from "../input.ts";
 import { openLog, UnreadableLog } from "./bytes.ts";
 import { jsonRows } from "./json-rows.ts";
-import { GRANTS, type LogKind, type LogRow, WHAT_TO_EXPORT } from "./kinds.ts";
+import { GRANTS, type LogKind, type LogRow, ROWS_TO_RECOGNISE, WHAT_TO_EXPORT } from "./kinds.ts";
 import { findHeader, tableRows } from "./table-rows.ts";
-
-const ROWS_TO_RECOGNISE = 200;
 
 /** Yields a log's rows, detecting its format from its content. A file of the wrong kind throws before the first row. */
 export async function* readLog(file: string, kind: LogKind): AsyncGenerator<LogRow> {
@@ -18,7 +16,8 @@ export async function* readLog(file: string, kind: LogKind): AsyncGenerator<LogR
     const { start, bytes } = await openLog(file);
     try {
       const header = findHeader(start, kind.required);
-      yield* header ? tableRows(bytes, header, kind) : checkKind(jsonRows(bytes), file, kind);
+      const rows = header ? tableRows(bytes, header, kind) : checkKind(jsonRows(bytes), file, kind);
+      yield* kind.convert?.(rows) ?? rows;
     } finally {
       bytes.destroy();
     }

@@ -5,6 +5,7 @@ import { nameOf } from "../input.ts";
 import { warn, withProgress } from "../output.ts";
 import type { LogKind, usageLog } from "./kinds.ts";
 import { readLog } from "./log-file.ts";
+import type { TimeOfRows } from "./price-row.ts";
 
 /** Why a row of a log was not taken. */
 interface Rejection {
@@ -19,8 +20,19 @@ export type RejectedRow = Rejection & { index: number };
 export function logContext(api: ApiClient, timeField: string | undefined): Parameters<typeof usageLog>[0] {
   return async () => ({
     licenses: (await allItems(api.pages("listLicenses"))).map((source) => compileLicense(source)),
-    timeField: (await api.call("ingest", { params: { timeField }, body: { rows: [] } })).timeField,
+    timeField: (await timeOfRows(api, { timeField })()).field,
   });
+}
+
+/** Asks the service how it will read the rows' times. */
+export function timeOfRows(
+  api: ApiClient,
+  params: { timeField?: string | undefined; timezone?: string | undefined },
+): () => Promise<TimeOfRows> {
+  return async () => {
+    const { timeField, timezone } = await api.call("ingest", { params, body: { rows: [] } });
+    return { field: timeField, zone: timezone };
+  };
 }
 
 const BATCH_ROWS = 2000;

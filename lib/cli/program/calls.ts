@@ -25,5 +25,6 @@ export function addCallCommands(quota: QuotaCommand): void {
     .runs(() => import("../commands/correct.ts"), "correct")
     .requiredOption("--note <text>", "why; it is kept with each call, and in the history")
     .option("--dry-run", "show what would change")
-    .option("--time-field <name>", "the field that holds the time (default: the service's, or timestamp)");
+    .option("--time-field <name>", "the field that holds the time (default: the service's, or timestamp)")
+    .convertsLogs();
 }

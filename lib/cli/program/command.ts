@@ -1,5 +1,5 @@
 import { Command, Option } from "commander";
-import { WrongUsage } from "../options.ts";
+import { DEV_PORT, WrongUsage } from "../options.ts";
 
 type Handler = (...args: never[]) => Promise<void>;
 
@@ -16,6 +16,15 @@ export class QuotaCommand extends Command {
     return this.addHelpText("after", `\nExamples:\n${lines.map((line) => `  quota ${line}`).join("\n")}`);
   }
 
+  /** Adds the options of a command that reads a usage log. */
+  convertsLogs(): this {
+    return this.option(
+      "--map <field=path>",
+      "read a field from another name or dotted path; may be repeated",
+      collect,
+    ).option("--prices <file>", "work aToken out from each row's nexus, time and token counts, at these prices");
+  }
+
   /** The command will import a module, and call its function `name` with all the options and then the arguments. */
   runs<K extends string>(load: () => Promise<Record<K, Handler>>, name: K): this {
     return this.action(async () => {
@@ -24,6 +33,19 @@ export class QuotaCommand extends Command {
       await Reflect.apply((await load())[name], undefined, [options, ...this.processedArgs]);
     });
   }
+}
+
+/** `quota` with its global options, and no commands yet. */
+export function rootCommand(): QuotaCommand {
+  return new QuotaCommand("quota")
+    .description("Quotas for an LLM gateway: count each usage event once, and block whoever reaches a limit.")
+    .option("--url <url>", `the API (default: QUOTA_URL, or a quota dev on port ${DEV_PORT})`)
+    .option("--json", "print JSON")
+    .addHelpText("after", "\nA FILE of - is standard input. Exit: 0 success, 1 refusal or failure, 2 wrong usage.")
+    .configureHelp({ showGlobalOptions: true })
+    .showHelpAfterError("Add --help to see how it is used.")
+    .helpCommand(false)
+    .exitOverride();
 }
 
 /** Gathers the values of an option that may be repeated. */

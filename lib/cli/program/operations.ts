@@ -11,7 +11,8 @@ export function addOperationCommands(quota: QuotaCommand): void {
     .runs(() => import("../commands/ingest.ts"), "ingest")
     .option("--dry-run", "audit: show what is missing, what has another amount, and what the log lacks")
     .option("--time-field <name>", "the field that holds the time (default: the service's)")
-    .option("--timezone <zone>", "the zone of times with no offset (default: the service's)");
+    .option("--timezone <zone>", "the zone of times with no offset (default: the service's)")
+    .convertsLogs();
   const rows = quota.subcommand("parked", "Rows that could not be counted");
   rows.subcommand("list", "List them").examples("parked list").runs(operations, "list");
   rows

@@ -6,6 +6,7 @@ import {
   faultsOf,
   fieldOf,
   idSchema,
+  inAnyCase,
   intactIdSchema,
   isFields,
   isIntact,
@@ -62,7 +63,9 @@ export function readFields(row: Buffer): Fields | undefined {
   const text = row.toString();
   // Spares the cost of an exception on each row of a message that is not JSON at all.
   const value = text.startsWith("{") && text.endsWith("}") ? parseJson(text) : undefined;
-  return isFields(value) ? value : undefined;
+  if (!isFields(value)) return undefined;
+  // An in-line gate has its fields from HTTP headers, whose names have lost their letter case.
+  return value.fromGate === true ? inAnyCase(value) : value;
 }
 
 export function clientOf(row: Buffer): string | undefined {
@@ -105,7 +108,8 @@ export function eventReader(format: TimeFormat): EventReader {
     if (!fields) return MALFORMED;
     const event = eventSchema.safeParse(fields);
     if (!event.success) return invalid(event.error);
-    const stamp = stampSchema.safeParse(fieldOf(fields, format.field));
+    // The setting describes Proxy's events, and an in-line gate does not know it.
+    const stamp = stampSchema.safeParse(fieldOf(fields, fields.fromGate === true ? "timestamp" : format.field));
     if (!stamp.success) return invalid(stamp.error, [format.field]);
     const { uuid, client, tokenId, nexus } = event.data;
     const aToken = event.data.aToken ?? 0n;

@@ -204,6 +204,7 @@ export async function backfill(
     })),
     notices: inspectCounted(results).notices.all(),
     timeField: options.time?.field ?? counting.time.field,
+    timezone: options.time?.zone ?? counting.time.zone,
   };
 }
 
