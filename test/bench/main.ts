@@ -10,6 +10,7 @@ import { changedPlan, groupUnits, longContract } from "./contracts.ts";
 import { wholeHour } from "./cycles.ts";
 import { gate } from "./gate.ts";
 import { growth } from "./growth.ts";
+import { inLineCalls, inLineReservation, inLineStreams } from "./in-line.ts";
 import { correctCalls, listCalls } from "./kept-calls.ts";
 import { latency, renewal } from "./live.ts";
 import { hideLogs } from "./logs.ts";
@@ -58,6 +59,9 @@ const BENCHMARKS = {
   check: checkReads,
   gate,
   sidecar,
+  "in-line": inLineCalls,
+  "in-line-streams": inLineStreams,
+  "in-line-reserve": inLineReservation,
   reserve: warmReservation,
   "reserve-rate": reservationRate(0),
   "reserve-behind": reservationRate(120_000),
@@ -72,10 +76,12 @@ const BENCHMARKS = {
 };
 /** They time nothing, or nothing on DynamoDB Local. */
 const needsNoWarmUp = (name: string) =>
-  /^(units-|calls|reserve-|check-rate|growth|steady-hour|webhook-renewal|sweep|gate|sidecar|startup)/.test(name);
+  /^(units-|calls|reserve-|check-rate|growth|steady-hour|webhook-renewal|sweep|gate|sidecar|in-line|startup)/.test(
+    name,
+  );
 /** What runs when no name is given. */
 const USUAL =
-  "hot mixed rich single steady bill tokens flood cold wide report licenses latency-mixed gate sidecar reserve reserve-rate reserve-behind check-rate".split(
+  "hot mixed rich single steady bill tokens flood cold wide report licenses latency-mixed gate sidecar in-line reserve reserve-rate reserve-behind check-rate".split(
     " ",
   );
 
