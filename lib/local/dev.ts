@@ -24,7 +24,7 @@ import { type DynamoDbLocal, startDynamoDbLocal, startDynamoDbLocalIn } from "./
 import { createStack, type Stack, type StackOptions } from "./stack.ts";
 import { startTmsStandIn } from "./tms-stand-in.ts";
 import { every, QueueMapping, recordsFor, runSchedule } from "./triggers.ts";
-import { runWebhookSchedule, webhooksOf } from "./webhooks.ts";
+import { reportWebhooks, runWebhookSchedule } from "./webhooks.ts";
 
 const devSettings = tmsSettings.partial({ TMS_URL: true }).extend({
   TMS_API_KEY: z.string().default("local"),
@@ -94,12 +94,7 @@ export async function startDev(options: DevOptions): Promise<Dev> {
       clock,
       tms: httpTms(tms.url, settings.TMS_TIMEOUT_MS, async () => tms.apiKey),
       broker: bus.broker,
-      // A fault here loses only a line of output, and must not end the process.
-      onCommit: (draft) =>
-        void webhooksOf(stack, draft).then(
-          (all) => all.map((body) => options.onWebhook?.(body)),
-          () => undefined,
-        ),
+      onCommit: (draft) => void reportWebhooks(stack, draft, options.onWebhook),
     });
     cleanUps.push(stack.close);
     await applyCatalog(stack.api, options.licenses, { dryRun: false });

@@ -9,11 +9,12 @@ import { readEndpoints } from "../store/webhooks/endpoints.ts";
 import type { Stack } from "./stack.ts";
 import { runSchedule } from "./triggers.ts";
 
-/** What a commit would send to an endpoint that takes everything. */
-export async function webhooksOf({ db }: Stack, draft: Draft): Promise<WebhookBody[]> {
+/** Reports what a commit would send to an endpoint that takes everything. Nobody waits for it, so it never throws. */
+export async function reportWebhooks({ db }: Stack, draft: Draft, report?: (body: WebhookBody) => void): Promise<void> {
   const messages = messagesOf(draft);
-  const isSilenced = messages.length > 0 && (await isPaused(db, "middleware"));
-  return (isSilenced ? messages.filter(isSentWhilePaused) : messages).map(webhookBody);
+  if (!report || messages.length === 0) return;
+  const isSilenced = await isPaused(db, "middleware").catch(() => false);
+  for (const message of isSilenced ? messages.filter(isSentWhilePaused) : messages) report(webhookBody(message));
 }
 
 /** Starts the sender's schedule as soon as there is an endpoint. On AWS, the first waits up to a minute for a run. */

@@ -4,6 +4,8 @@ import { json } from "node:stream/consumers";
 import { chunks } from "../../lib/base/collections.ts";
 import { listen } from "../../lib/base/network.ts";
 import { iso } from "../../lib/base/time.ts";
+import { applyCatalog } from "../../lib/contract/apply.ts";
+import { compileLicense } from "../../lib/model/catalog/license.ts";
 import { range } from "../support/random.ts";
 import { acme, CENTURY, event, NOW, perToken } from "../support/samples.ts";
 import { atMost, timed } from "./figures.ts";
@@ -41,9 +43,8 @@ export async function renewalMessages(endpoint: string) {
     { ...CENTURY, until: iso(NOW + 1) },
     { ...CENTURY, id: "renewed", from: iso(NOW + 1) },
   ];
-  await ours.add([{ ...license, quotas }]);
-  await ours.settle();
   await ours.runTo(NOW + 1);
+  await applyCatalog(ours.api, [compileLicense({ ...license, quotas })], { dryRun: false });
   const ms = await timed(async () => {
     for (let before = -1; heard.length > before; await ours.sendWebhooks()) before = heard.length;
   });
