@@ -123,6 +123,20 @@ test("a list that is read across folds, new calls and corrections has each call 
   expect([...first.items, ...rest.items].map(({ aToken }) => Number(aToken))).toEqual([...range(1499), 7, 1500]);
 });
 
+test("a correction that takes several commits is one entry of the history", async () => {
+  const stack = await stackWith([acme()]);
+  const wrong = range(200).map(() => stamped({ aToken: 10 }));
+  await stack.send(...wrong);
+  await correct(
+    stack,
+    wrong.map((row) => ({ ...row, aToken: 1.5 })),
+  );
+  expect(await stack.list("history", { id: "acme" })).toMatchObject([
+    { calls: 200, aToken: "-1700" },
+    { type: "catalog" },
+  ]);
+});
+
 test("a correction that another overtakes is worked out again", async () => {
   let overtake: (() => Promise<unknown>) | undefined;
   const adapt = (name, platform) => ({

@@ -2,7 +2,7 @@ import { Option } from "commander";
 import { collect, labelOption, nameOption, type QuotaCommand } from "./command.ts";
 
 const inspect = (): Promise<typeof import("../commands/inspect.ts")> => import("../commands/inspect.ts");
-const corrections = (): Promise<typeof import("../commands/corrections.ts")> => import("../commands/corrections.ts");
+const byHand = (): Promise<typeof import("../commands/by-hand.ts")> => import("../commands/by-hand.ts");
 
 function withScopeOptions(command: QuotaCommand): QuotaCommand {
   return command
@@ -78,14 +78,14 @@ export function addUsageCommands(quota: QuotaCommand): void {
     .option("--field <name=value>", "a field that a `per` names; may be repeated", collect);
   withScopeOptions(quota.subcommand("block <license>", "Block a license, or a part of it, by hand"))
     .examples('block acme --token t-1 --note "leaked" --until 2030-01-01')
-    .runs(corrections, "block")
+    .runs(byHand, "block")
     .requiredOption("--note <text>", "why; only administrators and readers see it")
     .option("--message <text>", "what the refused caller reads, in place of the standard sentence")
     .option("--until <time>", "lift it at this time (UTC unless it has an offset)")
     .option("--shorten", "replace a manual block even if that would have lasted longer");
   withScopeOptions(quota.subcommand("unblock <license>", "Remove a manual block"))
     .examples("unblock acme --token t-1")
-    .runs(corrections, "unblock")
+    .runs(byHand, "unblock")
     .option("--note <text>", "why; it is kept in the history")
     .option("--if-note <text>", "only if this is still the block's note");
   quota
@@ -94,7 +94,7 @@ export function addUsageCommands(quota: QuotaCommand): void {
       'adjust acme-bot -500 --id refund-17 --token t-1 --note "failed calls"',
       'adjust acme-bot --meter requests=-12 --field user=ann --id refund-18 --note "our retries"',
     )
-    .runs(corrections, "adjust")
+    .runs(byHand, "adjust")
     .requiredOption("--id <id>", "names the adjustment, so that repeating the command is safe")
     .requiredOption("--note <text>", "why")
     .option("--token <id>", "also this token's totals")

@@ -1,3 +1,4 @@
+import Big from "big.js";
 import * as z from "zod";
 import { type Block, blockSchema, intervalName } from "../blocks/block.ts";
 import { statementSchema } from "../statements/statement.ts";
@@ -96,4 +97,22 @@ export function warningsOf(entry: HistoryEntry): Warning[] {
     limit,
     used,
   }));
+}
+
+/** A large correction takes many commits, each with an entry. This adds up those that follow one another. */
+export function withCorrectionsJoined(views: HistoryView[]): HistoryView[] {
+  const joined: HistoryView[] = [];
+  let open: Extract<HistoryView, { type: "correction" }> | undefined;
+  for (const view of views) {
+    if (view.why !== open?.why || view.by !== open.by) open = undefined;
+    if (view.type !== "correction") joined.push(view);
+    else if (view.note === open?.note) {
+      open.calls += view.calls;
+      open.aToken = new Big(open.aToken).plus(view.aToken).toFixed();
+    } else {
+      open = { ...view };
+      joined.push(open);
+    }
+  }
+  return joined;
 }

@@ -10,7 +10,7 @@ import { outrankedManual, withoutNote } from "../../model/blocks/block.ts";
 import { metersOfCalls } from "../../model/calls/kept.ts";
 import { type License, type LicenseFilter, passesFilter, withClients } from "../../model/catalog/license.ts";
 import { NO_QUOTA } from "../../model/catalog/schema.ts";
-import { type HistoryView, warningsOf } from "../../model/commit/history.ts";
+import { type HistoryView, warningsOf, withCorrectionsJoined } from "../../model/commit/history.ts";
 import type { Head } from "../../model/commit/state.ts";
 import type { LicenseView } from "../../model/commit/view.ts";
 import type { ReservedOf } from "../../model/reservations/admission.ts";
@@ -124,7 +124,8 @@ export async function listBlocksWithNotes(
 /** Lists a license's history, newest first. */
 export async function listHistory(core: Core, id: string, cursor?: string): Promise<Page<HistoryView>> {
   await readLicense(core, id);
-  return present(await pageOfHistory(core.db, id, { cursor, size: PAGE_COMMITS }), async ({ at, by, why, entries }) => {
+  const stored = await pageOfHistory(core.db, id, { cursor, size: PAGE_COMMITS });
+  const { items, next } = await present(stored, async ({ at, by, why, entries }) => {
     const stamp = { at: iso(at), by, why };
     const views = entries.flatMap((entry): HistoryView[] =>
       entry.type === "warning"
@@ -133,6 +134,7 @@ export async function listHistory(core: Core, id: string, cursor?: string): Prom
     );
     return views.reverse();
   });
+  return { items: withCorrectionsJoined(items), next };
 }
 
 const PAGE_OVERVIEW = 500;
