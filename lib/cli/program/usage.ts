@@ -99,7 +99,7 @@ export function addUsageCommands(quota: QuotaCommand): void {
     .requiredOption("--note <text>", "why")
     .option("--token <id>", "also this token's totals")
     .option("--nexus <id>", "also this nexus's totals")
-    .option("--meter <name=amount>", "correct this meter; may be repeated", collect)
+    .option("--meter <name=amount>", "adjust this meter; may be repeated", collect)
     .option("--field <name=value>", "also the keys of this `per` field; may be repeated", collect)
     .option("--timestamp <time>", "count it as of this time (UTC unless it has an offset)");
 }
