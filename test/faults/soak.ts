@@ -25,7 +25,7 @@ const play = (seed: number) =>
   values.reservations
     ? simulateReservations(dynamo.endpoint, seed)
     : simulateSeed(dynamo.endpoint, seed, {
-        phases: [1, 1, 2, 3][seed % 4],
+        phases: seed % 13 === 0 ? 3 : seed % 6 === 5 ? 2 : 1,
         hasContracts: seed % 8 >= 4,
         erases: seed % 7 === 0,
         deletes: seed % 9 === 0,

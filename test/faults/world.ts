@@ -20,6 +20,7 @@ import type { JournalBounds } from "../../lib/store/license/journal.ts";
 import { type Call, type Layer, withLayers } from "../support/dynamo-protocol.ts";
 import type { Random } from "../support/random.ts";
 import { START } from "./choices.ts";
+import { sendDirectly, unsignedConfig } from "./direct-connection.ts";
 import { FaultyDynamo } from "./faulty-dynamo.ts";
 import { readMemo } from "./read-memo.ts";
 import { FaultyMiddleware, FaultyTms } from "./receivers.ts";
@@ -146,7 +147,7 @@ export async function createWorld(endpoint: string, random: Random, { sabotage, 
         return result;
       });
     };
-    const dynamo = new DynamoDBClient({ ...localClientConfig(endpoint), maxAttempts: 1 });
+    const dynamo = new DynamoDBClient(unsignedConfig(endpoint));
     clients.push(dynamo);
     withLayers(
       dynamo,
@@ -155,6 +156,7 @@ export async function createWorld(endpoint: string, random: Random, { sabotage, 
       longStall,
       faulty.layer(call, () => instance.errand),
       memo,
+      sendDirectly(endpoint),
     );
     const clock = {
       now: () => scheduler.now + (settings.skewed ? instance.skewMs : 0),

@@ -36,7 +36,8 @@ export function claimAction(client: string, license: string): Action {
  * only in one transaction with both licenses' catalogs.
  */
 export class Clients {
-  private readonly lastKnown = new LRUCache<string, string>({ max: 200_000 });
+  // With `max`, the cache would allocate all of its room at every cold start.
+  private readonly lastKnown = new LRUCache<string, string>({ maxSize: 200_000, sizeCalculation: () => 1 });
 
   constructor(
     private readonly db: Database,
