@@ -14,8 +14,8 @@ import { inLineCalls, inLineReservation, inLineStreams } from "./in-line.ts";
 import { correctCalls, listCalls } from "./kept-calls.ts";
 import { latency, renewal } from "./live.ts";
 import { hideLogs } from "./logs.ts";
-import { checkReads, sizes, sweepReads } from "./reads.ts";
-import { monthReport, overview } from "./reports.ts";
+import { checkReads, namingEdit, nexusDays, sizes, sweepReads } from "./reads.ts";
+import { monthEnd, monthReport, overview } from "./reports.ts";
 import { reservationRate } from "./reservation-rate.ts";
 import { warmReservation } from "./reservations.ts";
 import { sidecar } from "./sidecar.ts";
@@ -48,6 +48,9 @@ const BENCHMARKS = {
   "steady-hour": wholeHour,
   report: monthReport,
   licenses: overview,
+  close: monthEnd,
+  nexuses: nexusDays,
+  naming: namingEdit,
   console: consoleViews,
   "latency-hot": latency(WORKLOADS.hot),
   "latency-mixed": latency(WORKLOADS.mixed),
@@ -76,7 +79,7 @@ const BENCHMARKS = {
 };
 /** They time nothing, or nothing on DynamoDB Local. */
 const needsNoWarmUp = (name: string) =>
-  /^(units-|calls|reserve-|check-rate|growth|steady-hour|webhook-renewal|sweep|gate|sidecar|in-line|startup)/.test(
+  /^(units-|calls|reserve-|check-rate|growth|nexuses|naming|steady-hour|webhook-renewal|sweep|gate|sidecar|in-line|startup)/.test(
     name,
   );
 /** What runs when no name is given. */

@@ -1,16 +1,19 @@
 import assert from "node:assert";
 import { randomUUID } from "node:crypto";
 import pMap from "p-map";
+import { addDays } from "../../lib/base/calendar.ts";
 import { iso } from "../../lib/base/time.ts";
 import { createSteppedStack } from "../../lib/local/stepped.ts";
 import { range } from "../support/random.ts";
 import { acme, event, messages, NOW, perToken, YEAR } from "../support/samples.ts";
 import { intercept } from "../support/wire.ts";
 import { keysAskedFor } from "./calls.ts";
-import { timed } from "./figures.ts";
+import { sum, timed } from "./figures.ts";
+import { seedNexusDays, seedTokens } from "./large-data.ts";
+import { startOurs } from "./ours.ts";
 
 /** A stack, and a count of the requests that one of its functions makes and the items that it reads. */
-async function watched(endpoint: string, watchedName: string) {
+async function watched(endpoint: string, watchedName: string, { STAGE = randomUUID(), at = NOW } = {}) {
   const seen = { requests: 0, items: 0 };
   const count = async ({ operation, body }, send) => {
     const response = await send();
@@ -21,7 +24,7 @@ async function watched(endpoint: string, watchedName: string) {
   };
   const adapt = (name, platform) =>
     name === watchedName ? { ...platform, dynamo: intercept(platform.dynamo, count) } : platform;
-  const stack = await createSteppedStack({ endpoint, environment: { STAGE: randomUUID() }, adapt }, NOW);
+  const stack = await createSteppedStack({ endpoint, environment: { STAGE }, adapt }, at);
   return { ...stack, seen, put: (body) => stack.api.call("putLicense", { params: { id: body.id }, body }) };
 }
 
@@ -85,4 +88,51 @@ export async function sizes(endpoint: string) {
   assert.equal(raised, 2000);
   await stack.close();
   return `${COUNT} tokens and ${COUNT} keys: the 5th batch takes ${batches[4].toFixed(0)} ms and the 100th ${batches[99].toFixed(0)} ms; an edit looks at them all in ${(edit / 1000).toFixed(0)} s`;
+}
+
+export async function namingEdit(endpoint: string) {
+  const TOKENS = 20_000;
+  const { STAGE, license: id } = await seedTokens(endpoint, TOKENS);
+  const stack = await watched(endpoint, "api", { STAGE, at: Date.now() });
+  const license = await stack.api.call("getLicense", { params: { id } });
+  async function edit(parts) {
+    stack.seen.items = 0;
+    const ms = await timed(async () => assert((await stack.put({ ...license, ...parts })).complete));
+    return `${stack.seen.items} items in ${ms.toFixed(0)} ms`;
+  }
+  const [naming, other] = [await edit({ name: "New", labels: { a: "b" } }), await edit({ warnAt: [50] })];
+  await stack.close();
+  return `with ${TOKENS} tokens, an edit of the name and a label reads ${naming}, and one of warnAt ${other}`;
+}
+
+/** Each size is a license of its own, beside one that has a single call. */
+export async function nexusDays(endpoint: string) {
+  const days = range(25).map((day) => addDays("2026-12-01", day));
+  const sizes = [4000, 40_000].map((nexuses) => ({ id: `n${nexuses}`, nexuses, cells: nexuses * days.length }));
+  const ids = [...sizes.map(({ id }) => id), "small"];
+  const ours = await startOurs(
+    endpoint,
+    ids.map((id) => acme({ id, consumers: [{ id }] })),
+  );
+  await ours.takeAndFold(ids.map((client) => JSON.stringify(event({ client, aToken: 0, timestamp: "2026-11-30" }))));
+  for (const { id, nexuses } of sizes) await seedNexusDays(endpoint, ours, id, { nexuses, days, levels: ["license"] });
+  await ours.close();
+  const stack = await watched(endpoint, "api", { STAGE: ours.STAGE });
+  async function report(params, aToken: number) {
+    stack.seen.items = 0;
+    const [pages, start] = [[], performance.now()];
+    for await (const { items } of stack.api.pages("report", {
+      params: { from: "2026-11-30", until: "2027-01-01", ...params },
+    }))
+      pages.push(sum(items.map(({ used }) => Number(used.aToken))));
+    assert.equal(sum(pages), aToken);
+    return `${stack.seen.items} items, ${pages.length} pages, ${((performance.now() - start) / 1000).toFixed(2)} s`;
+  }
+  const lines = [`the totals of all three licenses: ${await report({}, sum(sizes.map(({ cells }) => cells)))}`];
+  for (const { id: license, cells } of sizes) {
+    const [totals, byNexus] = [await report({ license }, cells), await report({ license, by: "nexus" }, cells)];
+    lines.push(`  ${cells} nexus-days: totals ${totals}; by nexus ${byNexus}`);
+  }
+  await stack.close();
+  return lines.join("\n");
 }
