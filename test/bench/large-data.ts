@@ -1,7 +1,9 @@
 import { BatchWriteCommand, DynamoDBDocumentClient } from "@aws-sdk/lib-dynamodb";
+import { marshall } from "@aws-sdk/util-dynamodb";
 import pMap from "p-map";
 import { ONE } from "../../lib/base/amount.ts";
 import { dayAt, monthOf, monthsOf } from "../../lib/base/calendar.ts";
+import { compareUtf8, countLeading, groupBy } from "../../lib/base/collections.ts";
 import { DAY_MS } from "../../lib/base/time.ts";
 import { localClient } from "../../lib/local/dynamodb-local.ts";
 import { dayBook, dayKey } from "../../lib/model/usage/days.ts";
@@ -11,6 +13,7 @@ import { formatOf } from "../../lib/store/dynamo/formats.ts";
 import { keys, ranges } from "../../lib/store/dynamo/keys.ts";
 import { attributesOf } from "../../lib/store/license/counters.ts";
 import { cellsByOwner } from "../../lib/store/license/folds.ts";
+import type { Layer } from "../support/dynamo-protocol.ts";
 import { range, seeded } from "../support/random.ts";
 import { sum } from "./figures.ts";
 import { startOurs } from "./ours.ts";
@@ -107,32 +110,52 @@ function* foldedItems({ id, consumers }, calls, mark: number) {
 }
 
 /**
- * Gives a license that has been folded once a call of 1 aToken to each of `nexuses` nexuses on each of `days`, by one
- * token of one consumer. Only the daily counters of these levels are written, as a fold would leave them.
+ * The daily counters of one level, as a fold would leave them after a call of 1 aToken to each of `nexuses` nexuses on
+ * each of `days`, by one token of one consumer. The license must have been folded once.
  */
-export async function seedNexusDays(endpoint: string, { db, STAGE }, license: string, { nexuses, days, levels }) {
+export async function countersOfNexusDays(db, license: string, { nexuses, days, level }) {
   const { journal } = await db.get(keys.head(license));
   const calls = (count: number) =>
     new Map(Object.entries({ aToken: BigInt(count) * ONE, requests: BigInt(count) * ONE }));
   const names = range(nexuses).map((index) => `model-${index}`);
-  for (const level of levels) {
-    for (const day of days) {
-      const total = dayKey(level, { consumer: "seeded", token: "seeded", day });
-      const itemAt = (key: string, cells, spilled?: true) => {
-        const { pk, sk } = keys.counter(license, dayBook(level, monthOf(day)), key);
-        return { pk, sk, f: formatOf(pk), mark: journal.folded, ...(spilled && { spilled }), ...attributesOf(cells) };
-      };
-      const shared = [["", calls(nexuses)], ...names.slice(0, SHARED_NEXUSES).map((name) => [name, calls(1)])];
-      const apart = names.slice(SHARED_NEXUSES).map((name) => itemAt(total + keyPart("n", name), [["", calls(1)]]));
-      await putAll(endpoint, `quota-${STAGE}-ledger`, [itemAt(total, shared, true), ...apart]);
-    }
-  }
+  const inShared = names.slice(0, SHARED_NEXUSES).map((name) => [name, calls(1)]);
+  const ofShared = { spilled: true, ...attributesOf([["", calls(nexuses)], ...inShared]) };
+  const ofSpilled = attributesOf([["", calls(1)]]);
+  return days.flatMap((day: string) => {
+    const total = dayKey(level, { consumer: "seeded", token: "seeded", day });
+    const itemAt = (key: string, attributes) => {
+      const { pk, sk } = keys.counter(license, dayBook(level, monthOf(day)), key);
+      return { pk, sk, f: formatOf(pk), mark: journal.folded, ...attributes };
+    };
+    const spilled = names.slice(SHARED_NEXUSES).map((name) => itemAt(total + keyPart("n", name), ofSpilled));
+    return [itemAt(total, ofShared), ...spilled];
+  });
+}
+
+/** Answers the queries of these items' partitions from memory. DynamoDB Local takes minutes to load a million items. */
+export function queriedFromMemory(items: object[]): Layer {
+  const partitions = groupBy(items, ({ pk }) => pk);
+  for (const partition of partitions.values()) partition.sort((a, b) => compareUtf8(a.sk, b.sk));
+  return async (call, send) => {
+    const { ExpressionAttributeValues: values, ExclusiveStartKey: start, Limit } = call.request;
+    const partition = call.operation === "Query" && partitions.get(values[":pk"]?.S);
+    if (!partition) return send(call);
+    const prefix = values[":prefix"]?.S ?? "";
+    const first = countLeading(partition, ({ sk }) => (start ? sk <= start.sk.S : sk < prefix));
+    const page = partition.slice(first, first + Limit).filter(({ sk }) => sk.startsWith(prefix));
+    const Items = page.map((item) => marshall(item));
+    const last = Items[Limit - 1];
+    return {
+      status: 200,
+      body: { Items, Count: Items.length, LastEvaluatedKey: last && { pk: last.pk, sk: last.sk } },
+    };
+  };
 }
 
 const SHARED_NEXUSES = 12;
 const ITEMS_PER_WRITE = 25;
 
-async function putAll(endpoint: string, table: string, items: Iterable<object>) {
+export async function putAll(endpoint: string, table: string, items: Iterable<object>) {
   const client = DynamoDBDocumentClient.from(localClient(endpoint));
   const puts = [...items].map((Item) => ({ PutRequest: { Item } }));
   const put = (batch: number) => {

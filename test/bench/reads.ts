@@ -4,16 +4,21 @@ import pMap from "p-map";
 import { addDays } from "../../lib/base/calendar.ts";
 import { iso } from "../../lib/base/time.ts";
 import { createSteppedStack } from "../../lib/local/stepped.ts";
+import { withLayers } from "../support/dynamo-protocol.ts";
 import { range } from "../support/random.ts";
 import { acme, event, messages, NOW, perToken, YEAR } from "../support/samples.ts";
 import { intercept } from "../support/wire.ts";
 import { keysAskedFor } from "./calls.ts";
 import { sum, timed } from "./figures.ts";
-import { seedNexusDays, seedTokens } from "./large-data.ts";
+import { countersOfNexusDays, putAll, queriedFromMemory, seedTokens } from "./large-data.ts";
 import { startOurs } from "./ours.ts";
 
 /** A stack, and a count of the requests that one of its functions makes and the items that it reads. */
-async function watched(endpoint: string, watchedName: string, { STAGE = randomUUID(), at = NOW } = {}) {
+async function watched(
+  endpoint: string,
+  watchedName: string,
+  { STAGE = randomUUID(), at = NOW, layer = undefined } = {},
+) {
   const seen = { requests: 0, items: 0 };
   const count = async ({ operation, body }, send) => {
     const response = await send();
@@ -23,7 +28,9 @@ async function watched(endpoint: string, watchedName: string, { STAGE = randomUU
     return response;
   };
   const adapt = (name, platform) =>
-    name === watchedName ? { ...platform, dynamo: intercept(platform.dynamo, count) } : platform;
+    name === watchedName
+      ? { ...platform, dynamo: intercept(layer ? withLayers(platform.dynamo, layer) : platform.dynamo, count) }
+      : platform;
   const stack = await createSteppedStack({ endpoint, environment: { STAGE }, adapt }, at);
   return { ...stack, seen, put: (body) => stack.api.call("putLicense", { params: { id: body.id }, body }) };
 }
@@ -115,9 +122,16 @@ export async function nexusDays(endpoint: string) {
     ids.map((id) => acme({ id, consumers: [{ id }] })),
   );
   await ours.takeAndFold(ids.map((client) => JSON.stringify(event({ client, aToken: 0, timestamp: "2026-11-30" }))));
-  for (const { id, nexuses } of sizes) await seedNexusDays(endpoint, ours, id, { nexuses, days, levels: ["license"] });
+  const countersOf = ({ id, nexuses }) => countersOfNexusDays(ours.db, id, { nexuses, days, level: "license" });
+  const counters = (await Promise.all(sizes.map(countersOf))).flat();
+  // Only the days' own counters are read by their keys.
+  await putAll(
+    endpoint,
+    ours.tables[0],
+    counters.filter(({ spilled }) => spilled),
+  );
   await ours.close();
-  const stack = await watched(endpoint, "api", { STAGE: ours.STAGE });
+  const stack = await watched(endpoint, "api", { STAGE: ours.STAGE, layer: queriedFromMemory(counters) });
   async function report(params, aToken: number) {
     stack.seen.items = 0;
     const [pages, start] = [[], performance.now()];

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { keysAskedFor } from "../bench/calls.ts";
-import { seedNexusDays } from "../bench/large-data.ts";
+import { countersOfNexusDays, putAll } from "../bench/large-data.ts";
 import { endpoint } from "../support/dynamo.ts";
 import { range } from "../support/random.ts";
 import { acme, event, perToken } from "../support/samples.ts";
@@ -34,8 +34,12 @@ async function withNexuses(nexusesByLicense, levels) {
   const ids = Object.keys(nexusesByLicense);
   const stack = await countingStack(ids.map((id) => acme({ id, consumers: [{ id: "seeded", clients: [id] }] })));
   await stack.send(...ids.map((client) => event({ client, tokenId: "seeded", timestamp: "2027-01-01" })));
-  for (const [id, nexuses] of Object.entries(nexusesByLicense))
-    await seedNexusDays(endpoint, stack, id, { nexuses, days: DAYS, levels });
+  for (const [id, nexuses] of Object.entries(nexusesByLicense)) {
+    for (const level of levels) {
+      const counters = await countersOfNexusDays(stack.db, id, { nexuses, days: DAYS, level });
+      await putAll(endpoint, `quota-${stack.STAGE}-ledger`, counters);
+    }
+  }
   return stack;
 }
 
