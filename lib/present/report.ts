@@ -11,8 +11,6 @@ import { amountCell, type Cell } from "./csv.ts";
 import { LeftOut } from "./left-out.ts";
 import { csvNaming } from "./naming.ts";
 
-export type { DayRange };
-
 /** The current month in this machine's time zone, such as 2027-01. */
 export function thisMonth(): string {
   return Temporal.Now.plainDateISO().toPlainYearMonth().toString();

@@ -1,5 +1,5 @@
 import type Big from "big.js";
-import { addDays, dayAt, monthOf } from "../../base/calendar.ts";
+import { addDays, type DayRange, dayAt, monthOf } from "../../base/calendar.ts";
 import { compareUtf8 } from "../../base/collections.ts";
 import { yearFirstReadings } from "../../base/date-spelling.ts";
 import { DAY_MS, parseDate } from "../../base/time.ts";
@@ -12,7 +12,6 @@ import { metersKeptByDay } from "../../model/usage/days.ts";
 import type { Cell } from "../../present/csv.ts";
 import { tableNaming } from "../../present/naming.ts";
 import {
-  type DayRange,
   describeIncomplete,
   incompleteMark,
   largestFirst,

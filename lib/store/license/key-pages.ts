@@ -5,7 +5,6 @@ import type { Counter } from "./counters.ts";
 import { type KeyPage, keysIn, mergeScans, type Paging, Scan } from "./scans.ts";
 import type { StoredTotals } from "./totals.ts";
 
-export type { KeyPage };
 export type KeyQuery = BookQuery | NexusQuery;
 
 /** Which cells of some books to list. */

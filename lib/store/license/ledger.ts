@@ -18,7 +18,8 @@ import { type Catalogs, type Current, UnknownLicense } from "./catalogs.ts";
 import { type Committed, planTransaction, type Transaction } from "./commit.ts";
 import { awaitTurn, giveUpTurn, readHead } from "./heads.ts";
 import type { JournalBounds } from "./journal.ts";
-import type { KeyPage, KeyQuery } from "./key-pages.ts";
+import type { KeyQuery } from "./key-pages.ts";
+import type { KeyPage } from "./scans.ts";
 
 /**
  * Reads one version of a license. A question may run several times while its data is loaded, so it must have no side

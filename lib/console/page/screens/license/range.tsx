@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
+import type { DayRange } from "../../../../base/calendar.ts";
 import { addDays, monthOf } from "../../../../base/calendar.ts";
-import { addMonths, type DayRange, wholeMonth } from "../../../../present/report.ts";
+import { addMonths, wholeMonth } from "../../../../present/report.ts";
 import { dayIn, daysQuery, EARLIEST_DAY, LATEST_DAY, useAddress } from "../../address.ts";
 import { Segments, UncontrolledInput } from "../../parts/controls.tsx";
 import { Notice } from "../../parts/layout.tsx";

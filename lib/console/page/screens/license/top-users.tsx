@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 import { useCallback } from "preact/hooks";
+import type { DayRange } from "../../../../base/calendar.ts";
 import type { LicenseOutlook, ReportRow } from "../../../../contract/reports.ts";
 import { type AnyGrouping, needsCalls } from "../../../../model/calls/groups.ts";
-import type { DayRange } from "../../../../present/report.ts";
 import { BlockButton } from "../../actions/block.tsx";
 import { type Choices, chosen, type Query, useAddress } from "../../address.ts";
 import { matching } from "../../data/queries.ts";

@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
+import type { DayRange } from "../../../../base/calendar.ts";
 import { DAY_MS } from "../../../../base/time.ts";
 import { MOST_DAYS_OF_BALANCE } from "../../../../contract/reports.ts";
 import type { AnyGrouping } from "../../../../model/calls/groups.ts";
-import type { DayRange } from "../../../../present/report.ts";
 import { type Choices, chosen, useAddress } from "../../address.ts";
 import { BalanceChart } from "../../charts/balance-chart.tsx";
 import { StackedChart } from "../../charts/report-charts.tsx";
