@@ -167,7 +167,10 @@ export function describeUnassigned({ first, last, used }: Edited["unassigned"][n
 }
 
 export function historyLines(entry: HistoryView, zone?: string): string[] {
-  if (entry.type === "catalog") return entry.changes.length > 0 ? entry.changes : ["rewritten, to the same effect"];
+  if (entry.type === "catalog")
+    return entry.changes.length > 0
+      ? entry.changes.map((line) => withTimesIn(line, zone))
+      : ["rewritten, to the same effect"];
   if (entry.type === "erasure") return [`erased a value of ${entry.field}`];
   if (entry.type === "adjustment") return linesOfAdjustment(entry);
   if (entry.type === "correction")
@@ -185,6 +188,13 @@ export function historyLines(entry: HistoryView, zone?: string): string[] {
     : entry.type.replace("block-", "");
   const note = entry.note ?? (entry.type === "block-lifted" ? undefined : entry.block.note);
   return [`${what}: ${scope} (${blockInBrief(entry.block, zone)})${note === undefined ? "" : `: ${note}`}`];
+}
+
+const STORED_TIME = /\d{4}-\d\d-\d\dT[\d:]{8}\.\d{3}Z/g;
+
+/** A catalog's changes are stored as text, with a quota's dates in UTC. Other lines hold users' text, and stay as they are. */
+function withTimesIn(line: string, zone: string | undefined): string {
+  return zone && /^(quota|period) /.test(line) ? line.replace(STORED_TIME, (time) => formatTime(time, zone)) : line;
 }
 
 function linesOfAdjustment(entry: Extract<HistoryView, { type: "adjustment" }>): string[] {
@@ -248,7 +258,7 @@ export function verdictLines(explanation: Explanation, zone?: string): VerdictLi
   if (verdict.throttle) lines.push({ text: `Throttled. ${describeBlock(verdict.throttle, zone)}`, tone: "warning" });
   const exceptions = describeNarrower(narrower);
   if (exceptions) {
-    const start = lines.length > 0 ? "Also," : "Allowed, but not every call of this client is:";
+    const start = lines.length > 0 ? "Also," : narrower.blocks.length > 0 ? "Allowed, but not every call of this client is:" : "Allowed, but";
     lines.push({ text: `${start} ${exceptions}.`, tone: "warning" });
   }
   return lines.length > 0 ? lines : [{ text: "Allowed.", tone: "good" }];
@@ -267,7 +277,7 @@ function describeNarrower({ blocks, more }: Explanation["narrower"]): string | u
     ({ scope, action }) => `${describeScope(scope)} is ${action === "block" ? "blocked" : "throttled"}`,
   );
   if (!more) return facts.length > 0 ? someOf(facts, NARROWER_NAMED) : undefined;
-  return [...facts.slice(0, NARROWER_NAMED), "the license has too many blocks to name them all"].join(", ");
+  return [...facts.slice(0, NARROWER_NAMED), "other blocks may stand"].join(", ");
 }
 
 /**

@@ -1,7 +1,10 @@
 import assert from "node:assert";
+import { gzipSync } from "node:zlib";
 import { startConsole } from "../../lib/console/server/console.ts";
 import { launchChromium } from "../support/chromium.ts";
-import { atMost } from "./figures.ts";
+import { range } from "../support/random.ts";
+import { atMost, median, sum, timed } from "./figures.ts";
+import { seedCalls } from "./kept-calls.ts";
 import { seedLicenses, seedTokens } from "./large-data.ts";
 import { startOurs } from "./ours.ts";
 
@@ -29,7 +32,6 @@ function viewsOf({ license, from, until }): View[] {
     { name: "report by model and day", address: `${report}&by=nexus,day`, call: "/v1/usage", content: ".plot canvas" },
     { name: "balance", address: own, call: "/outlook", content: '[aria-label="Balance"] canvas' },
     { name: "top tokens", address: `${own}&top=token`, call: "by=token", content: rowsOf("Who used most") },
-    { name: "limits", address: `${own}&view=limits`, call: `${license}/usage`, content: rowsOf("Limits") },
     {
       name: "report by token",
       address: `${report}&by=token&license=${license}`,
@@ -54,12 +56,18 @@ function watch(content: string) {
   }).observe(document, { childList: true, subtree: true });
 }
 
-async function measure(browser, printed: string, { name, address, call, content }: View) {
+async function open(browser, printed: string, { address, content }: Pick<View, "address" | "content">) {
   const { origin, hash } = new URL(printed);
   const page = await browser.newPage({ locale: "en-GB" });
   await page.addInitScript(watch, content);
   await page.goto(origin + address + hash);
   await page.waitForFunction(() => globalThis.seen.paintedAt);
+  return page;
+}
+
+async function measure(browser, printed: string, view: View) {
+  const { name, address, call } = view;
+  const page = await open(browser, printed, view);
   const isWhole = await page
     .locator(".busy")
     .waitFor({ state: "detached", timeout: WATCHED_MS })
@@ -82,19 +90,78 @@ async function measure(browser, printed: string, { name, address, call, content 
   return `${name} ${atMost(paintedAt - answeredAt, 1000, 0)}, ${task}${unfinished}`;
 }
 
-export async function consoleViews(endpoint: string, randomSeed: number, { licenses = 1000, tokens = 100_000 } = {}) {
-  const { STAGE } = await seedLicenses(endpoint, licenses, randomSeed);
-  const large = await seedTokens(endpoint, tokens, { STAGE, randomSeed });
+/** Runs `work` with a browser and the address of a console on a seeded store. */
+async function withConsole(endpoint: string, STAGE: string, work) {
   const ours = await startOurs(endpoint, [], { STAGE, at: Date.now() });
   const served = await startConsole(0, (path, init) => ours.fetch(new Request(`http://127.0.0.1${path}`, init)));
   const browser = await launchChromium();
-  const results = [];
   try {
-    for (const view of viewsOf(large)) results.push(await measure(browser, served.address, view));
+    return await work(browser, served.address, ours.api);
   } finally {
     await browser.close();
     served.stop();
     await ours.close();
   }
+}
+
+export async function consoleViews(endpoint: string, randomSeed: number, { licenses = 1000, tokens = 100_000 } = {}) {
+  const { STAGE } = await seedLicenses(endpoint, licenses, randomSeed);
+  const large = await seedTokens(endpoint, tokens, { STAGE, randomSeed });
+  const results = [];
+  await withConsole(endpoint, STAGE, async (browser, printed) => {
+    for (const view of viewsOf(large)) results.push(await measure(browser, printed, view));
+  });
   return `${licenses} licenses and one of ${tokens} tokens. In ms, from the API's first page to content, and the longest task: ${results.join("; ")}`;
+}
+
+async function scriptKilobytes(page) {
+  const names = await page.evaluate(() => performance.getEntriesByType("resource").map(({ name }) => name));
+  const scripts = names.filter((name) => name.endsWith(".js")).map(async (url) => (await fetch(url)).arrayBuffer());
+  return sum((await Promise.all(scripts)).map((script) => gzipSync(script).length)) / 1000;
+}
+
+const BLOCKED_TOKENS = 100;
+const OPENINGS = 3;
+
+/** Times are from the opening of the address in a new profile, so they include the script and every request. */
+export async function consoleAtSize(
+  endpoint: string,
+  randomSeed: number,
+  { tokens = 100_000, calls = 1_000_000 } = {},
+) {
+  const wide = await seedTokens(endpoint, tokens, { randomSeed });
+  const busy = await seedCalls(endpoint, calls, { STAGE: wide.STAGE, randomSeed });
+  return withConsole(endpoint, wide.STAGE, async (browser, printed, api) => {
+    const [sought, ...blocked] = wide.tokens.slice(0, BLOCKED_TOKENS + 1);
+    for (const token of blocked)
+      await api.call("block", { body: { scope: { license: wide.license, token }, note: "n" } });
+    const timesOf = async (view) => {
+      const times = [];
+      for (const _ of range(OPENINGS)) {
+        const page = await open(browser, printed, view);
+        times.push(await page.evaluate(() => globalThis.seen.paintedAt));
+        await page.waitForFunction(() => !document.querySelector(".busy"));
+        await page.close();
+      }
+      return `${atMost(median(times), 1000, 0)}, at worst ${Math.max(...times).toFixed(0)}`;
+    };
+    const first = await open(browser, printed, { address: "/", content: rowsOf("Licenses") });
+    const script = atMost(await scriptKilobytes(first), 150, 0);
+    await first.close();
+
+    const limits = { address: `/license?id=${wide.license}&view=limits`, content: rowsOf("Limits") };
+    const opened = await timesOf(limits);
+    const whole = await timesOf({ ...limits, address: `${limits.address}&search=${sought}` });
+    const page = await open(browser, printed, limits);
+    const part = await timed(async () => {
+      await page.getByRole("searchbox").fill(sought.slice(9));
+      await page.waitForRequest(/search=/);
+      await page.waitForFunction(() => !document.querySelector(".busy"), undefined, { timeout: 120_000 });
+    });
+    assert.match(await page.getByRole("table").innerText(), new RegExp(sought));
+    await page.close();
+    const day = `/license?id=${busy.license}&view=calls&from=${busy.from}&through=${busy.from}`;
+    const firstCalls = await timesOf({ address: day, content: rowsOf("Calls") });
+    return `In ms. Limits of ${tokens} tokens ${opened}; a token by its whole id ${whole}; by a part of it ${part.toFixed(0)}. The first of a day's ${calls} calls ${firstCalls}. The first screen's script, in KB gzipped: ${script}`;
+  });
 }

@@ -91,7 +91,8 @@ export async function seedTokens(endpoint: string, count: number, { STAGE = unde
   await ours.close();
   await putAll(endpoint, ours.tables[0], foldedItems(license, calls, journal.folded));
   const [from, until] = [dayAt("UTC", now - DAYS * DAY_MS), dayAt("UTC", now)];
-  return { STAGE: ours.STAGE, license: license.id, from, until, used: sum(calls.map(({ aToken }) => aToken)) };
+  const tokens = calls.map(({ tokenId }) => tokenId);
+  return { STAGE: ours.STAGE, license: license.id, tokens, from, until, used: sum(calls.map(({ aToken }) => aToken)) };
 }
 
 function* foldedItems({ id, consumers }, calls, mark: number) {

@@ -76,6 +76,22 @@ describe.skipIf(lacksChromium)("the console's figures", () => {
     await expect.poll(afterAWhile, { timeout: 5000 }).toMatch(/Blocked · Quota exceeded .* 209 100 209%/);
   });
 
+  test("a long list that is still being read is not started again", async () => {
+    const id = await dev.license("long");
+    const page = await dev.open("/why-blocked");
+    await page.clock.install();
+    const firstPages = [];
+    await page.route(/long\/history/, (route) => {
+      if (route.request().url().includes("cursor")) return;
+      firstPages.push(route.fulfill({ json: { items: [], next: "more" } }));
+    });
+    await page.goto(new URL(`/license?id=${id}&view=history`, page.url()).href);
+    await shows(page.getByRole("main"), "Still reading the history");
+    await page.clock.fastForward(120_000);
+    await shows(page.getByRole("banner"), "Read 2 min ago");
+    expect(firstPages).toHaveLength(1);
+  });
+
   test("while the API hangs, the page says that its figures are old", async () => {
     const page = await withOwnClock(await dev.open("/license", { id: await dev.license("hung"), view: "grants" }));
     await shows(page.getByRole("main"), "No grants");
@@ -109,6 +125,7 @@ describe.skipIf(lacksChromium)("the console's figures", () => {
     await button(page, "Done").click();
     await link(page, "History").click();
     await shows(table(page, "History"), dates);
+    await shows(table(page, "History"), /quota century added: .*from 1 Jan 2020, 00:00 GMT\+9/);
   });
 
   test("a grant that is revoked before it begins does not end before it starts", async () => {

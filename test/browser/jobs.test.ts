@@ -180,7 +180,7 @@ describe.skipIf(lacksChromium)("the jobs of account managers, finance and suppor
     const page = await dev.open("/why-blocked", {}, PHONE);
     const license = `/license?id=${LONG}`;
     const reports = [`by=token&meter=${METER}`, "by=nexus,day"].map((query) => `/reports?${query}`);
-    const tabs = ["limits", "periods", "history"].map((view) => `${license}&view=${view}`);
+    const tabs = ["calls", "limits", "periods", "history"].map((view) => `${license}&view=${view}`);
     const faults = [];
     for (const view of ["/", license, ...tabs, ...reports, `/why-blocked?client=${LONG}&token=${LONG}1`, "/health"]) {
       await page.goto(new URL(view, page.url()).href);

@@ -39,7 +39,7 @@ describe.skipIf(lacksChromium)("the console's record", () => {
     const chart = page.getByRole("region", { name: "Usage by day" });
     await chart.locator(".u-over").click(await pointIn(chart, 0.25, 0.5));
     await expect.poll(() => uuidsIn(page)).toEqual(["a", "b", "c"]);
-    await shows(table(page, "Calls"), `09:10:05 GMT+5:30 a acme ${TOKEN} – 1,500`);
+    await shows(table(page, "Calls"), `09:10:05 GMT+5:30 a ${TOKEN} acme – 1,500`);
     await shows(table(page, "Calls"), `user=${USER}`);
 
     await link(page, "Usage").click();

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { keys } from "../../lib/store/dynamo/keys.ts";
 import { range } from "../support/random.ts";
 import { acme, NOW, perToken, YEAR } from "../support/samples.ts";
 import { servedStack } from "../support/served-stack.ts";
@@ -74,7 +75,7 @@ describe("a manual block", () => {
     await run("block acme --token k --note leaked --until 2027-03-01");
     expect(await run("block acme --token k --note pause --until 2027-02-01")).toMatchObject({
       code: 1,
-      stderr: expect.stringContaining('until 1 Mar 2027, 09:00 GMT+9, under the note "leaked"'),
+      stderr: expect.stringMatching(/until 1 Mar 2027, 09:00 GMT\+9, under the note "leaked".* Add --shorten/),
     });
     expect((await json("block acme --token k --note pause --until 2027-02-01 --shorten")).block.note).toBe("pause");
     expect((await json("block acme --token k --note forever")).block.until).toBeNull();
@@ -123,4 +124,13 @@ test("a revocation keeps its note", async () => {
   await run("grant acme 5 --id g --note n");
   await run("revoke acme g --note cancelled");
   expect((await run("history acme")).stdout).toContain("revoked grant g: cancelled");
+});
+
+test("a damaged block of another token fails neither a check nor the list of blocked scopes", async () => {
+  await stack.put({ id: "torn", quotas: [YEAR], consumers: [{ id: "torn" }] });
+  for (const token of ["damaged", "whole"]) await run(`block torn --token ${token} --note n`);
+  const at = keys.blockRecord({ license: "torn", token: "damaged" });
+  await stack.db.write([{ at, edit: { set: { standing: "{" } } }]);
+  expect((await run("check torn")).stdout).toContain("token whole is blocked, other blocks may stand.");
+  expect((await json("usage torn --only blocked")).items).toMatchObject([{ scope: { token: "whole" } }]);
 });

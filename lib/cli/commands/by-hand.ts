@@ -1,6 +1,6 @@
 import { signedSchema } from "../../base/amount.ts";
 import { timeSchema } from "../../base/time.ts";
-import type { ApiClient } from "../../contract/client.ts";
+import { type ApiClient, ApiError } from "../../contract/client.ts";
 import { describeInterval } from "../../model/blocks/block.ts";
 import { withKey } from "../../model/catalog/key.ts";
 import { compileLicense } from "../../model/catalog/license.ts";
@@ -49,7 +49,10 @@ export async function block(options: BlockOptions, license: string): Promise<voi
   option("--until", timeOption, until);
   const api = connect(options);
   const body = { scope: await scopeOf(api, license, options), note, message, until, shorten };
-  const answer = await api.call("block", { body });
+  const answer = await api.call("block", { body }).catch((error: unknown) => {
+    if (error instanceof ApiError && error.problem.code === "would-shorten") error.message += " Add --shorten if you mean that.";
+    throw error;
+  });
   show(options, answer, () => printOutcome(describeBlocking(answer), caveatsOf(answer)));
 }
 

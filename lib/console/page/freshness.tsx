@@ -2,7 +2,7 @@ import { useIsFetching } from "@tanstack/preact-query";
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { MINUTE_MS, SECOND_MS } from "../../base/time.ts";
-import { readings, refetchAll } from "./data/queries.ts";
+import { queryClient, readings, refetchAll } from "./data/queries.ts";
 import { Notice } from "./parts/layout.tsx";
 
 // All that is on the page is read again together. If each part kept its own time, a heading could contradict a table.
@@ -15,7 +15,8 @@ const SLOW_MS = 10_000;
 function isDue(): boolean {
   const all = readings();
   const rest = Math.max(EVERY_MS, ...all.map(({ tookMs }) => tookMs * REST_FACTOR));
-  return !all.some(({ isBusy }) => isBusy) && all.some(({ triedAt }) => Date.now() - triedAt > rest);
+  // A refresh would start a long list that is still being read all over again.
+  return queryClient.isFetching() === 0 && all.some(({ triedAt }) => Date.now() - triedAt > rest);
 }
 
 export function keepFresh(): void {

@@ -26,7 +26,7 @@ import type { Call } from "../../model/usage/event.ts";
 import { type Scope, scopeKey } from "../../model/usage/scope.ts";
 import { isPaused } from "../../store/delivery/outbox.ts";
 import { readToken } from "../../store/delivery/tokens.ts";
-import { pageOfBlocks, readBlock, type StoredBlock } from "../../store/license/block-records.ts";
+import { pageOfBlocks, readBlock, recordIfReadable, type StoredBlock } from "../../store/license/block-records.ts";
 import type { ClientsLicense } from "../../store/license/clients.ts";
 import type { Core } from "../core.ts";
 import { limitsOf, quotaUse, readReserved } from "../reports/usage.ts";
@@ -185,16 +185,17 @@ async function narrowerBlocks(
   if (head.blocks === 0) return { blocks: [], more: false };
   const { items, next } = await pageOfBlocks(db, { license: license.id }, { size: MOST_RECORDS_READ });
   const asked = new Set(scopes.map(scopeKey));
-  const others = items
-    .map((listed) => listed.read().record)
-    .flatMap((record) => enforced(record.block && { ...record.block, outrankedManual: outrankedManual(record) }) ?? [])
+  const records = items.map(recordIfReadable);
+  const others = records
+    .flatMap((record) => enforced(record?.block && { ...record.block, outrankedManual: outrankedManual(record) }) ?? [])
     .filter(({ scope }) => !asked.has(scopeKey(scope)));
   const found = await ledger.inspect(
     license.id,
     (view) => others.filter((block) => endOf(block) > view.now && mayHold(view, call, block.scope)),
     license,
   );
-  return { blocks: found.slice(0, MOST_NARROWER), more: next !== null || found.length > MOST_NARROWER };
+  const more = next !== null || found.length > MOST_NARROWER || records.includes(undefined);
+  return { blocks: found.slice(0, MOST_NARROWER), more };
 }
 
 const CLIENTS_NAMED = 20;

@@ -2,7 +2,7 @@ import { decodeCursor, encodeCursor } from "../../base/cursor.ts";
 import type { ScopeChoice } from "../../contract/views.ts";
 import type { LicenseView } from "../../model/commit/view.ts";
 import { describeScope, type Scope, scopeKey } from "../../model/usage/scope.ts";
-import { pageOfBlocks } from "../../store/license/block-records.ts";
+import { pageOfBlocks, recordIfReadable } from "../../store/license/block-records.ts";
 import type { Reader } from "../../store/license/ledger.ts";
 import type { Core } from "../core.ts";
 import { pageOfScopes, type ScopeQuery, scopePositionSchema } from "../enforce/scope-pages.ts";
@@ -47,7 +47,7 @@ export async function chooseScopes(
 
 async function blockedScopes({ db }: Core, license: string, cursor: string | undefined): Promise<ChosenScopes> {
   const { items, cursors, next } = await pageOfBlocks(db, { license }, { cursor, size: PAGE_BLOCKS });
-  const blocks = items.map((listed) => listed.read().record.block);
+  const blocks = items.map((listed) => recordIfReadable(listed)?.block);
   return {
     scopes: blocks.flatMap((block) => block?.scope ?? []),
     next,

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { DAY_MS } from "../../base/time.ts";
-import { blockRecordSchema, endOf, enforced, isBlockedAtTms } from "../../model/blocks/block.ts";
+import { type BlockRecord, blockRecordSchema, endOf, enforced, isBlockedAtTms } from "../../model/blocks/block.ts";
 import type { BlockChange, Draft } from "../../model/commit/draft.ts";
 import { ownerKey, type Scope } from "../../model/usage/scope.ts";
 import { dueAttributes } from "../delivery/due.ts";
@@ -10,6 +10,7 @@ import type { Action } from "../dynamo/actions.ts";
 import type { Database } from "../dynamo/database.ts";
 import { jsonText, readItem, timeToLive } from "../dynamo/items.ts";
 import { keys, ranges } from "../dynamo/keys.ts";
+import { tryParse, UnreadableState } from "../faults.ts";
 import { type PageOptions, readPage, type StoredPage } from "../paging.ts";
 
 export const storedBlockSchema = z
@@ -25,6 +26,12 @@ export function readBlock(db: Database, scope: Scope): Promise<StoredBlock | und
 export interface ListedBlock {
   license: string;
   read(): StoredBlock;
+}
+
+/** A listed record, unless it is damaged. It is for answers that one damaged record of another scope must not fail. */
+export function recordIfReadable({ read }: ListedBlock): BlockRecord | undefined {
+  const stored = tryParse(read);
+  return stored instanceof UnreadableState ? undefined : stored.record;
 }
 
 /**

@@ -136,7 +136,7 @@ function UnblockDialog({ scope, manual, zone }: { scope: Scope; manual: Manual; 
   return (
     <Action title="Remove a manual block" confirm="Unblock" apply={apply}>
       <p>
-        The manual block on <Target name={scopeInLicense(scope)} /> is removed. Any other block stays.
+        The manual block on <Target name={scopeInLicense(scope)} /> will be removed. Any other block stays.
       </p>
       <p>
         The block's note: <Text>{manual.note}</Text>

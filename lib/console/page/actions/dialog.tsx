@@ -182,6 +182,10 @@ export function Action({ title, confirm, isDangerous = false, isReady = true, ap
 }
 
 function Failed({ error }: { error: unknown }): VNode {
+  // On a phone a long form would hide it below the screen's edge.
+  useEffect(() => {
+    document.querySelector("dialog footer")?.scrollIntoView({ block: "nearest" });
+  }, []);
   if (isRefusal(error) || error instanceof Refusal) return <Failure error={error} title="That was refused" />;
   return (
     <Failure error={error} title="No answer came">

@@ -59,6 +59,7 @@ export const GROUPING_TITLES: Record<AnyGrouping, string> = {
 export function groupingColumn(name: AnyGrouping, range: DayRange): Column<ReportRow> {
   return {
     title: GROUPING_TITLES[name] ?? fieldsOf([name]).join(),
+    kind: name === "token" ? "prose" : undefined,
     cell(row) {
       const label = row[name];
       if (!label) return <span class="faint">{NONE}</span>;
@@ -85,6 +86,7 @@ export function limitColumns<T extends { limit: LimitUse | undefined }>(): Colum
             <small>
               {limit.rule === "quota" ? "From " : "Rule for "}
               <Text>{limitSource(limit)}</Text>
+              {limit.rule === "quota" && ", with any allowed overage"}
             </small>
           </>
         ) : (

@@ -65,8 +65,8 @@ const COLUMNS: Column<CallView>[] = [
       </>
     ),
   },
+  { ...textColumn("Token", ({ tokenId }) => tokenId), kind: "prose" },
   textColumn("Consumer", ({ consumer }) => consumer),
-  textColumn("Token", ({ tokenId }) => tokenId),
   textColumn("Model", ({ nexus }) => nexus),
   { title: "aToken", kind: "number", cell: ({ aToken }) => <Amount value={aToken} /> },
   { title: "Details", kind: "prose", cell: (call) => <Details call={call} /> },

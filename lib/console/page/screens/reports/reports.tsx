@@ -47,7 +47,7 @@ export function Reports(): VNode {
         <Select label="Month" choices={months} value={month} onChoose={(month) => change({ month, day: undefined })} />
         <Filter name="license" label="License" example="Any id" />
         <Filter name="name" label="Name" />
-        <Filter name="labels" label="Labels" example="region=emea" />
+        <Filter name="labels" label="Labels" example="name=value" />
       </div>
       {content()}
     </>

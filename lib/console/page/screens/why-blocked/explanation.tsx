@@ -66,7 +66,7 @@ function BlockFacts({ block }: { block: Block }): VNode {
       <BlockBadge block={block} />
       <div>{block.note && <Text>{block.note}</Text>}</div>
       {block.until ? (
-        <div>
+        <div class="nowrap">
           Until <Time at={block.until} />
         </div>
       ) : (
