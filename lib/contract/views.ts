@@ -52,7 +52,7 @@ export const manualBlockSchema = z.strictObject({
   note: note.describe("Private: only administrators and readers see it."),
   message: orNone(note).describe("What the refused caller reads, in place of the standard sentence."),
   until: time,
-  shorten: z.boolean().optional().describe("Without it, a block that would replace a longer manual one is a 409."),
+  shorten: z.boolean().optional().describe("If false, a block that would replace a longer manual one is a 409."),
 });
 
 export const manualLiftSchema = manualBlockSchema.partial({ note: true }).extend({

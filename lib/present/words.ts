@@ -258,7 +258,12 @@ export function verdictLines(explanation: Explanation, zone?: string): VerdictLi
   if (verdict.throttle) lines.push({ text: `Throttled. ${describeBlock(verdict.throttle, zone)}`, tone: "warning" });
   const exceptions = describeNarrower(narrower);
   if (exceptions) {
-    const start = lines.length > 0 ? "Also," : narrower.blocks.length > 0 ? "Allowed, but not every call of this client is:" : "Allowed, but";
+    const start =
+      lines.length > 0
+        ? "Also,"
+        : narrower.blocks.length > 0
+          ? "Allowed, but not every call of this client is:"
+          : "Allowed, but";
     lines.push({ text: `${start} ${exceptions}.`, tone: "warning" });
   }
   return lines.length > 0 ? lines : [{ text: "Allowed.", tone: "good" }];

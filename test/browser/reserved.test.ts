@@ -15,7 +15,7 @@ describe.skipIf(lacksChromium)("the console, while calls are in flight", () => {
   test("a license's limits show what is reserved", async () => {
     const limits = table(await dev.open("/license", { id: "acme", view: "limits" }), "Limits");
     await shows(limits, "aToken per quota Rule for token: * 100 1,200 reserved 3,000");
-    await shows(limits, /Resets token t concurrent calls Rule for token: \* 1 1 100% [^\d\s] /);
+    await shows(limits, /Actions token t concurrent calls Rule for token: \* 1 1 100% [^\d\s] /);
   });
 
   test("a license's page shows what is reserved of its quota", async () => {

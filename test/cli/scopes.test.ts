@@ -81,6 +81,14 @@ describe("a manual block", () => {
     expect((await json("block acme --token k --note forever")).block.until).toBeNull();
   });
 
+  test("is shortened by a program that does not say otherwise, with a notice", async () => {
+    const scope = { license: "acme", token: "t-1", nexus: "own" };
+    await stack.api.call("block", { body: { scope, note: "first" } });
+    const { notice } = await stack.api.call("block", { body: { scope, note: "n", until: "2027-02-01" } });
+    expect(notice).toBe('It replaces a block with no end, under the note "first".');
+    await stack.api.call("unblock", { body: { scope } });
+  });
+
   test("stays if it is not the one that the unblock names", async () => {
     expect(await run("unblock acme --token k --if-note pause")).toMatchObject({
       code: 1,

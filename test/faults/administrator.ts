@@ -105,7 +105,7 @@ export function createAdministrator(world: World, traffic: Traffic, choices: Cho
   }
 
   const setManual = (method, body) =>
-    request(method, "/v1/blocks/manual", { ...body, note: "n", shorten: true }, { manual: body.scope });
+    request(method, "/v1/blocks/manual", { ...body, note: "n" }, { manual: body.scope });
 
   function blockByHand() {
     const scope = { license: random.pick(LICENSES), ...random.pick([{ token: "t1" }, { nexus: "small" }]) };

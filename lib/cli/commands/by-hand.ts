@@ -45,12 +45,13 @@ interface BlockOptions extends ScopeOptions {
 }
 
 export async function block(options: BlockOptions, license: string): Promise<void> {
-  const { note, message, until, shorten } = options;
+  const { note, message, until, shorten = false } = options;
   option("--until", timeOption, until);
   const api = connect(options);
   const body = { scope: await scopeOf(api, license, options), note, message, until, shorten };
   const answer = await api.call("block", { body }).catch((error: unknown) => {
-    if (error instanceof ApiError && error.problem.code === "would-shorten") error.message += " Add --shorten if you mean that.";
+    if (error instanceof ApiError && error.problem.code === "would-shorten")
+      error.message += " Add --shorten if you mean that.";
     throw error;
   });
   show(options, answer, () => printOutcome(describeBlocking(answer), caveatsOf(answer)));

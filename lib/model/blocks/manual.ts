@@ -21,7 +21,7 @@ export interface ManualRequest {
   /** What the refused caller reads. */
   message?: string | undefined;
   until?: number | undefined;
-  /** Lets the block replace a manual one that would have lasted longer. */
+  /** If false, the block may not replace a manual one that would have lasted longer. */
   shorten?: boolean | undefined;
 }
 
@@ -45,7 +45,7 @@ const OUTRANKED = "A longer block stands. The manual one is kept, and takes over
 export function blockByHand(
   draft: Draft,
   asked: Scope,
-  { note, message, until, shorten }: ManualRequest,
+  { note, message, until, shorten = true }: ManualRequest,
 ): ManualOutcome {
   for (const name of ["consumer", "token", "nexus", "group"] as const) {
     const fault = asked[name] && wildcardFault(asked[name]);
@@ -58,18 +58,20 @@ export function blockByHand(
   // `message: undefined` would differ from the stored record, and a repeated request would look like a change.
   const manual = { note, ...(message !== undefined && { message }), until: until === undefined ? null : iso(until) };
   const earlier = draft.state.blockRecord(scope)?.manual;
-  if (earlier && endOf(earlier) > endOf(manual) && !shorten) {
-    const already = `There is a manual block on ${describeScope(scope)} already, ${describeManual(draft, earlier)}`;
+  const longer = earlier && endOf(earlier) > endOf(manual) ? describeManual(draft, earlier) : undefined;
+  if (longer && !shorten) {
+    const already = `There is a manual block on ${describeScope(scope)} already, ${longer}`;
     throw new Refusal("would-shorten", `${already}. This one would replace it, and end sooner.`);
   }
   decide(draft, scope, { manual });
   const own = draft.recordAfter(scope)?.block;
   const isOutranked = own?.reason !== "Manual";
   if (isOutranked) keepInHistory(draft, scope, "set", note);
+  const notices = [longer && `It replaces a block ${longer}.`, noticeOf(draft, scope) ?? (isOutranked && OUTRANKED)];
   return {
     block: blockAfter(draft, scope),
     standing: standingAt(draft, scope, endOf(manual), isOutranked ? undefined : own),
-    notice: noticeOf(draft, scope) ?? (isOutranked ? OUTRANKED : undefined),
+    notice: notices.filter(Boolean).join(" ") || undefined,
   };
 }
 
