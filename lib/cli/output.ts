@@ -1,7 +1,7 @@
-import { pipeline } from "node:stream/promises";
+import { once } from "node:events";
 import { styleText } from "node:util";
 import { Table } from "console-table-printer";
-import { stringify } from "csv-stringify";
+import { stringify } from "csv-stringify/sync";
 import yoctoSpinner from "yocto-spinner";
 import { allItems } from "../contract/client.ts";
 import type { Unreadable } from "../contract/views.ts";
@@ -79,12 +79,26 @@ export async function readAll<T>(
   return { items, unreadable: leftOut.unreadable };
 }
 
+export function printCsv(records: Iterable<Cell[]>): Promise<void> {
+  return printCsvPages([[...records]]);
+}
+
 /**
- * Streams records to standard output as CSV. Text is escaped only for a terminal, so a saved file has the exact ids.
+ * Writes pages of records to standard output as CSV, as they come. Text is escaped only for a terminal, so a saved file
+ * has the exact ids.
  */
-export async function printCsv(records: Iterable<Cell[]> | AsyncIterable<Cell[]>): Promise<void> {
-  const cast = { ...FOR_SPREADSHEETS.cast, string: (name: string) => (process.stdout.isTTY ? printable(name) : name) };
-  await pipeline(records, stringify({ ...FOR_SPREADSHEETS, cast }), process.stdout, { end: false });
+export async function printCsvPages(pages: Cell[][][] | AsyncIterable<Cell[][]>): Promise<void> {
+  const cast = { ...FOR_SPREADSHEETS.cast, ...(process.stdout.isTTY && { string: (name: string) => printable(name) }) };
+  let bom = true;
+  for await (const records of pages) {
+    await write(stringify(records, { ...FOR_SPREADSHEETS, cast, bom }));
+    bom = false;
+  }
+}
+
+/** Waits for a slow reader, or a long output would pile up in memory. */
+export async function write(text: string): Promise<void> {
+  if (!process.stdout.write(text)) await once(process.stdout, "drain");
 }
 
 const MOST_LINES = 40;

@@ -49,6 +49,25 @@ test("a small commit rides in the head, a large one is one page, and neither wri
   expect(kindsWritten()).toEqual(new Set(["license", "event", "journal", "fold"]));
 });
 
+test("a token's folded consumer is read only for an event that may be older", async () => {
+  const calls = [];
+  const consumers = [{ id: "bot" }, { id: "desk" }];
+  const stack = await stackWith([acme({ consumers })], { adapt: tapped(calls, { tailBytes: 0, lines: 3, pages: 9 }) });
+  await stack.send(event({ tokenId: "t" }), event({ tokenId: "u" }));
+  await stack.runTo(NOW + 1000);
+  const readsConsumer = async (parts) => {
+    calls.length = 0;
+    await stack.send(event({ client: "desk", ...parts }));
+    return calls[0].body.includes('"homes');
+  };
+  expect([await readsConsumer({ tokenId: "u", timestamp: NOW - 1 }), await readsConsumer({ tokenId: "t" })]).toEqual([
+    true,
+    false,
+  ]);
+  await stack.put(acme({ consumers, rules: [{ consumer: "desk", ...perToken({ requests: 1 }) }] }));
+  expect(await stack.blocked()).toEqual(["token t"]);
+});
+
 test("the sweep folds after an hour, and totals, homes and blocks are as before", async () => {
   const rules = [{ consumer: "bot", ...perToken({ aToken: 3 }) }];
   const stack = await stackWith([acme({ rules })], { adapt: foldingOften({ tailBytes: 0, lines: 1e9, pages: 1e9 }) });

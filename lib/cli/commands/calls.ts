@@ -1,4 +1,3 @@
-import { once } from "node:events";
 import { pMapIterable } from "p-map";
 import { boundSchema, type Calls } from "../../contract/calls.ts";
 import type { CallView } from "../../model/calls/kept.ts";
@@ -10,7 +9,7 @@ import { amount, formatTime } from "../../present/words.ts";
 import { namedValues, option, wholeNumber } from "../arguments.ts";
 import { connect } from "../connect.ts";
 import { type GlobalOptions, WrongUsage } from "../options.ts";
-import { print, printCsv, printTable, warn } from "../output.ts";
+import { print, printCsvPages, printTable, warn, write } from "../output.ts";
 
 interface CallsOptions extends GlobalOptions {
   from?: string;
@@ -61,17 +60,17 @@ async function largest(pages: Pages, top: number): Promise<CallView[]> {
 }
 
 function writeCsv(pages: Pages, { header, cellsOf }: ReturnType<typeof callColumns>): Promise<void> {
-  async function* records(): AsyncGenerator<Cell[]> {
-    yield header;
-    for await (const page of pages) yield* page.map(cellsOf);
+  async function* records(): AsyncGenerator<Cell[][]> {
+    yield [header];
+    for await (const page of pages) yield page.map(cellsOf);
   }
-  return printCsv(records());
+  return printCsvPages(records());
 }
 
 async function writeLines(pages: Pages): Promise<void> {
   for await (const page of pages) {
     const lines = page.map((call) => `${JSON.stringify(call)}\n`).join("");
-    if (!process.stdout.write(printable(lines, "\n"))) await once(process.stdout, "drain");
+    await write(printable(lines, "\n"));
   }
 }
 

@@ -27,7 +27,7 @@ import { type FilterOptions, filterOf, option, wholeNumber } from "../arguments.
 import { connect } from "../connect.ts";
 import { reportLeftOut } from "../failure.ts";
 import { type GlobalOptions, WrongUsage } from "../options.ts";
-import { print, printCsv, printTable, readAll, show, warn } from "../output.ts";
+import { print, printCsvPages, printTable, readAll, show, warn } from "../output.ts";
 import { filledBar } from "../views.ts";
 
 type ReportOptions = GlobalOptions & RangeOptions & FilterOptions & { csv?: boolean; by?: string[]; top?: string };
@@ -121,13 +121,13 @@ async function writeCsv(api: ApiClient, reader: ReportReader): Promise<void> {
   const meters = new Set([...BUILT_IN_METERS, ...licenses.flatMap(metersKeptByDay)]);
   const { header, cellsOf } = reportColumns(reader, licenses, meters);
 
-  async function* records(): AsyncGenerator<Cell[]> {
-    yield header;
-    for await (const { items } of reader.pages()) yield* items.map(cellsOf);
-    yield* reader.unknownRows().map(cellsOf);
+  async function* records(): AsyncGenerator<Cell[][]> {
+    yield [header];
+    for await (const { items } of reader.pages()) yield items.map(cellsOf);
+    yield reader.unknownRows().map(cellsOf);
   }
 
-  await printCsv(records());
+  await printCsvPages(records());
 }
 
 async function licensesOf(api: ApiClient, query: ReportQuery): Promise<License[]> {

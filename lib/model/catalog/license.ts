@@ -15,6 +15,7 @@ import { type Per, perId } from "./key.ts";
 import { CONCURRENT, type Meter, termsOfSum } from "./meter.ts";
 import { type Rule, type Rules, type Selector, selectorKey } from "./rules.ts";
 import {
+  ANY,
   type Enforcement,
   licenseSchema,
   type OwnQuota,
@@ -105,7 +106,8 @@ export interface License {
   rules: Rules;
   /** The selectors of the rules that deny. */
   denied: Selector[];
-  consumersWithRules: Set<string | undefined>;
+  /** The consumers that a rule names. */
+  consumersWithRules: Set<string>;
   intervals: ClockInterval[];
   pers: Per[];
 }
@@ -170,7 +172,9 @@ export function compileLicense(source: Fields): License {
     groups: new Map(Object.entries({ ...plan?.groups, ...parsed.groups })),
     rules: rulesBySelector,
     denied: rules.filter((rule) => rule.deny).map((rule) => rule.selector),
-    consumersWithRules: new Set(rules.map((rule) => rule.selector.consumer)),
+    consumersWithRules: new Set(
+      rules.flatMap(({ selector: { consumer = ANY } }) => (consumer === ANY ? [] : consumer)),
+    ),
     intervals: [...new Set(limits.map((limit) => limit.interval))].filter((interval) => interval !== "quota"),
     pers: distinctBy(pers, perId),
   };

@@ -105,7 +105,8 @@ export interface LicenseState {
   grantNote(id: string): GrantNote | undefined;
   /** In the order of their numbers. */
   statements(): Issued[];
-  tokenConsumer(token: string): TokenConsumer | undefined;
+  /** With `since`, one that an earlier event set may be left out, which can save a read. */
+  tokenConsumer(token: string, since?: number): TokenConsumer | undefined;
   blockRecord(scope: Scope): BlockRecord | undefined;
   review(token: string): Review | undefined;
 }

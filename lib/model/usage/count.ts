@@ -8,7 +8,7 @@ import { isReached, ruleOn } from "../blocks/limits.ts";
 import { nearLimits } from "../blocks/near-limits.ts";
 import { detailsOf } from "../calls/details.ts";
 import { keyedScope, type Per } from "../catalog/key.ts";
-import { place } from "../catalog/license.ts";
+import { type License, place } from "../catalog/license.ts";
 import { type Measurement, measure } from "../catalog/meter.ts";
 import { type Limit, ruleFor } from "../catalog/rules.ts";
 import type { Draft, Marker } from "../commit/draft.ts";
@@ -154,10 +154,15 @@ function followStreaks(draft: Draft, { scope, interval, books }: Target, streaks
  */
 function followToken(draft: Draft, token: string, use: TokenConsumer): void {
   const { license, tally } = draft;
-  const current = tally.tokenConsumer(token);
+  const current = tally.tokenConsumer(token, mayChangeRules(license, token) ? undefined : use.at);
   if (current && (use.at - current.at || use.arrivedAt - current.arrivedAt) < 0) return;
   tally.setTokenConsumer(token, use);
   if (!current || current.consumer === use.consumer) return;
   const hasOtherRules = [current.consumer, use.consumer].some((id) => license.consumersWithRules.has(id));
   if (hasOtherRules || license.masterTokens.has(token)) draft.startTokenReview(token);
+}
+
+/** Whether it matters which consumer a token had before an event. If not, only a later event's need be looked for. */
+function mayChangeRules({ consumersWithRules, masterTokens }: License, token: string): boolean {
+  return consumersWithRules.size > 0 || masterTokens.has(token);
 }

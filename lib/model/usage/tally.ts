@@ -161,8 +161,8 @@ export class Tally {
     return meters.map((meter) => [meter, this.sumOf(cells, meter)]);
   }
 
-  tokenConsumer(token: string): TokenConsumer | undefined {
-    return this.added.tokenConsumers.get(token) ?? this.state.tokenConsumer(token);
+  tokenConsumer(token: string, since?: number): TokenConsumer | undefined {
+    return this.added.tokenConsumers.get(token) ?? this.state.tokenConsumer(token, since);
   }
 
   addUse({ groups, ...use }: Omit<UseLine, "kind">): void {

@@ -70,9 +70,9 @@ export class CachedLicense implements LicenseState {
     return this.totals.cells(book, key);
   }
 
-  tokenConsumer(token: string): TokenConsumer | undefined {
+  tokenConsumer(token: string, since?: number): TokenConsumer | undefined {
     this.checkAsking();
-    return this.totals.tokenConsumer(token);
+    return this.totals.tokenConsumer(token, since);
   }
 
   blockRecord(scope: Scope): BlockRecord | undefined {

@@ -118,7 +118,13 @@ export interface Commit {
 function planCommit(stored: StoredHead, draft: Draft, foldStep: FoldStep | undefined, bounds: JournalBounds): Commit {
   const { license, head, now } = draft;
   const lines = compact(draft.tally.lines);
-  const { journal, actions: ofJournal } = changeJournal(license.id, stored.journal, { lines, foldStep, now, bounds });
+  const { journal, actions: ofJournal } = changeJournal(license.id, stored.journal, {
+    lines,
+    foldStep,
+    now,
+    arrivedAt: head.arrivedAt,
+    bounds,
+  });
   const next = { ...stored, head, journal, turn: undefined };
   const fence = fencedHead(license.id, stored.head, next);
   const markers = draft.markers.map((marker) => markerAction(marker, license.id, segmentOf(stored.journal.sealed + 1)));

@@ -20,6 +20,8 @@ export const journalSchema = z.object({
   lines: z.number().default(0),
   tailLines: z.number().default(0),
   tail: z.instanceof(Uint8Array).optional(),
+  /** No event of a page up to `folding` arrived later than this. An earlier release did not note it. */
+  foldedUntil: z.number().optional(),
   /** When the sweep should fold the journal. It is set whenever there are pages to fold. */
   dueAt: z.number().optional(),
 });
@@ -57,6 +59,8 @@ export interface JournalChange {
   lines: Line[];
   foldStep: FoldStep | undefined;
   now: number;
+  /** The latest arrival of any event that has been counted. */
+  arrivedAt: number;
   bounds: JournalBounds;
 }
 
@@ -66,7 +70,7 @@ export function changeJournal(
   before: Journal,
   change: JournalChange,
 ): { journal: Journal; actions: Action[] } {
-  const { lines, foldStep, now, bounds } = change;
+  const { lines, foldStep, now, arrivedAt, bounds } = change;
   const next = before.sealed + 1;
   const journal =
     foldStep === "drop" ? journalSchema.parse({ folded: next, folding: next, sealed: next }) : { ...before };
@@ -85,6 +89,7 @@ export function changeJournal(
   }
   if (startsFold) {
     journal.folding = journal.sealed;
+    journal.foldedUntil = arrivedAt;
     journal.lines = 0;
   }
   if (typeof foldStep === "object" && foldStep.finish === before.folding && before.folding > before.folded) {

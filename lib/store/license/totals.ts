@@ -64,10 +64,10 @@ export class StoredTotals {
     return [cell, mark < this.journal.folding ? folding.cell(book, key) : undefined, open.cell(book, key)];
   }
 
-  tokenConsumer(token: string): TokenConsumer | undefined {
+  tokenConsumer(token: string, since = 0): TokenConsumer | undefined {
     const { folding, open } = this.sums();
     const inJournal = open.tokenConsumers.get(token) ?? folding.tokenConsumers.get(token);
-    if (inJournal || !this.hasCounters) return inJournal;
+    if (inJournal || !this.hasCounters || since > (this.journal.foldedUntil ?? since)) return inJournal;
     return this.tokenConsumers.get(token, () => keys.tokenConsumer(this.license, token));
   }
 
