@@ -52,13 +52,13 @@ test("a small commit rides in the head, a large one is one page, and neither wri
 test("a token's folded consumer is read only for an event that may be older", async () => {
   const calls = [];
   const consumers = [{ id: "bot" }, { id: "desk" }];
-  const stack = await stackWith([acme({ consumers })], { adapt: tapped(calls, { tailBytes: 0, lines: 3, pages: 9 }) });
-  await stack.send(event({ tokenId: "t" }), event({ tokenId: "u" }));
+  const stack = await stackWith([acme({ consumers })], { adapt: tapped(calls, { tailBytes: 0, lines: 6, pages: 9 }) });
+  await stack.send(...["t", "u", "v"].map((tokenId) => event({ tokenId })));
   await stack.runTo(NOW + 1000);
   const readsConsumer = async (parts) => {
     calls.length = 0;
     await stack.send(event({ client: "desk", ...parts }));
-    return calls[0].body.includes('"homes');
+    return calls.some(({ body }) => body.includes('"homes'));
   };
   expect([await readsConsumer({ tokenId: "u", timestamp: NOW - 1 }), await readsConsumer({ tokenId: "t" })]).toEqual([
     true,

@@ -152,6 +152,14 @@ test.each(["nov", "other"])("a removed period that comes back as %s is neither b
   expect(close(license, NOVEMBER)).toEqual([]);
 });
 
+test.each(["2026-12-01", "2027-06-01"])("a removed id that comes back from %s is refused, not billed again", (from) => {
+  const license = usedInNovember(ONCE);
+  license.edit({ quotas: [] });
+  const again = { ...ONCE, from, until: "2027-07-01" };
+  expect(() => license.edit({ quotas: [again] })).toThrow("would be billed for it again. Give the quota a new id.");
+  license.edit({ quotas: [{ ...again, id: "new" }] });
+});
+
 test("an edit that removes a stated period first states what has changed in it", () => {
   const license = usedInNovember(ONCE);
   close(license, NOVEMBER);

@@ -12,6 +12,7 @@ import type { License, Quota } from "../catalog/license.ts";
 import type { Draft } from "../commit/draft.ts";
 import { LicenseView } from "../commit/view.ts";
 import { closeRemoved } from "../statements/close.ts";
+import { checkNotStated } from "../statements/stated.ts";
 import { booksOfPeriod, quotaBooks, takeOverGaps } from "../usage/books.ts";
 import { describeFigures, describeMoves } from "./diff.ts";
 import { followMeters } from "./meters.ts";
@@ -65,6 +66,11 @@ function followQuotas(draft: Draft, previous: License): string[] {
   if (draft.wallet.checkpoints.length > 0) draft.setWallet({ ...draft.wallet, checkpoints: [] });
   handOverBooks(draft, successions);
   giveNewBooks(draft);
+  const heirs = new Set(successions.map(({ after }) => after?.id));
+  checkNotStated(
+    draft,
+    periodsThatMayHaveUsage(license, now).filter(({ id }) => !heirs.has(id)),
+  );
   takeOverGaps(draft);
   keepTerms(draft, successions);
   for (const { before, after, hasUsage } of successions) {

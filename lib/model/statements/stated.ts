@@ -2,6 +2,7 @@ import { formatAmount, least } from "../../base/amount.ts";
 import { groupBy } from "../../base/collections.ts";
 import { Refusal, someOf } from "../../base/refusal.ts";
 import { periodBalances } from "../balance/balance.ts";
+import type { Period } from "../balance/periods.ts";
 import type { PeriodBalance } from "../balance/settlement.ts";
 import type { LicenseView } from "../commit/view.ts";
 import { quotaBooks } from "../usage/books.ts";
@@ -52,6 +53,22 @@ export function needsCorrection({ number, unstated }: StatedBalance): boolean {
 
 export function formatFigures(figures: Figures): Figures<string> {
   return figuresFrom((name) => formatAmount(figures[name]));
+}
+
+/**
+ * Refuses new periods that would get usage which a statement has given to an earlier period. Totals go by a period's
+ * id, so a removed id that comes back with later dates would be billed for them again.
+ */
+export function checkNotStated(view: LicenseView, added: Period[]): void {
+  const withUsage = added.filter(({ id }) => view.hasUsage(quotaBooks(view, id)));
+  if (withUsage.length === 0) return;
+  const parts = view.state.statements().flatMap((issued) => issued.parts);
+  for (const { id, from } of withUsage) {
+    const { names } = quotaBooks(view, id);
+    if (!parts.some((part) => part.from < from && part.books.some((book) => names.includes(book)))) continue;
+    const message = `Period ${id} of license ${view.license.id} was removed with usage that has a statement, and would be billed for it again. Give the quota a new id.`;
+    throw new Refusal("invalid-catalog", message);
+  }
 }
 
 const PERIODS_NAMED = 5;
