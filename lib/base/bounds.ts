@@ -47,6 +47,7 @@ export const BOUNDS = {
   catalogTokenCharacters: 100_000,
   catalogAliasValues: 5_000_000,
   callBytes: 50_000_000,
+  callValues: 1_000_000,
   requestBytes: 5_000_000,
   /** Lambda's limit, less room for the rest of the event. */
   escapedRequestBytes: 6_000_000,

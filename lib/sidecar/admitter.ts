@@ -1,4 +1,4 @@
-import { type Fields, inAnyCase } from "../base/fields.ts";
+import type { Fields } from "../base/fields.ts";
 import type { Call, Gate } from "../gate/gate.ts";
 import type { RefusedCall } from "../gate/http-refusal.ts";
 import { IN_FLIGHT, retryAfterSeconds } from "../model/blocks/block.ts";
@@ -27,8 +27,7 @@ export class Admitter {
   ) {}
 
   /** `estimate` has the fields to reserve with, if any. A promise is returned only if the call has to wait for that. */
-  admit(given: Call, estimate: Fields | undefined, hasHungUp: () => boolean): Decision | Promise<Decision> {
-    const call = inAnyCase(given);
+  admit(call: Call, estimate: Fields | undefined, hasHungUp: () => boolean): Decision | Promise<Decision> {
     // The Gate goes first, so that a call that it refuses leaves no reservation.
     const admission = this.gate.admit(call);
     if (!admission.allowed) return refusalAnswer(admission);

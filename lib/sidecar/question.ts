@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import type * as z from "zod";
-import type { Fields } from "../base/fields.ts";
+import { type Fields, inAnyCase } from "../base/fields.ts";
 import { reserveSchema } from "../contract/reservations.ts";
 import { type Admitter, type Decision, isRefusal } from "./admitter.ts";
 import { ALLOWED, type Answer, rateLimitHeaders } from "./answers.ts";
@@ -13,8 +13,10 @@ export function answerQuestion(
   request: IncomingMessage,
 ): Answer | Promise<Answer> {
   const { client, tokenId } = identity;
-  const call = { client, tokenId, nexus: idIn(request, "x-quota-nexus"), ...fieldsIn(request) };
-  const decision = admitter.admit(call, estimateIn(request), () => request.socket.destroyed);
+  const call = { client, tokenId, nexus: idIn(request, "x-quota-nexus") };
+  const fields = fieldsIn(request);
+  const withFields = fields ? inAnyCase({ ...call, ...fields }) : call;
+  const decision = admitter.admit(withFields, estimateIn(request), () => request.socket.destroyed);
   return decision instanceof Promise ? decision.then(answerTo) : answerTo(decision);
 }
 

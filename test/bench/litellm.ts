@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { text } from "node:stream/consumers";
 import { setTimeout } from "node:timers/promises";
 import { freePort } from "../../lib/local/dynamodb-local.ts";
 import { findProgram } from "../support/proxies.ts";
@@ -23,10 +24,11 @@ export async function startLiteLlm(folder, upstream: string) {
   const port = await freePort();
   const args = ["--config", config, "--host", "127.0.0.1", "--port", port, "--telemetry", "False"];
   const env = { ...OFFLINE, PATH: process.env.PATH, HOME: folder.path, LITELLM_LOG: "ERROR" };
-  const child = spawn(program, args, { env, cwd: folder.path, stdio: ["ignore", "ignore", "inherit"] });
+  const child = spawn(program, args, { env, cwd: folder.path, stdio: ["ignore", "ignore", "pipe"] });
+  const errors = text(child.stderr);
   const url = `http://127.0.0.1:${port}`;
   while (!(await fetch(`${url}/health/liveliness`).catch(() => undefined))?.ok) {
-    if (child.exitCode !== null) throw new Error("LiteLLM did not start.");
+    if (child.exitCode !== null) throw new Error(`LiteLLM did not start.\n${await errors}`);
     await setTimeout(250);
   }
   return { url, stop: () => child.kill() && once(child, "close") };

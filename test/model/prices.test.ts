@@ -1,3 +1,4 @@
+import { calcPrice, waitForUpdate } from "@pydantic/genai-prices";
 import { expect, test } from "vitest";
 import { fieldOf } from "../../lib/base/fields.ts";
 import { priceListSchema, priceOf } from "../../lib/model/prices/prices.ts";
@@ -32,11 +33,28 @@ test("the first entry that matches and has begun wins, and an absent cache price
   expect(costOf("gpt-4o", { list: { models, multiplier: 1.2 } })).toBe("0.00168");
 });
 
+test("every built-in model costs what the library says", async () => {
+  const counts = { input_tokens: 1000, cache_read_tokens: 400, cache_write_tokens: 100, output_tokens: 200 };
+  const options = { timestamp: new Date(NOW), priceContext: { service_tier: "default" } };
+  const costs = (await waitForUpdate()).flatMap(({ id: providerId, models }) =>
+    models.flatMap(({ id }) => {
+      const ours = costOf(`${providerId}/${id}`, { serviceTier: "default" });
+      return ours ? { id, ours, theirs: calcPrice(counts, id, { providerId, ...options }).total_price } : [];
+    }),
+  );
+  expect(costs.length).toBeGreaterThan(500);
+  expect(costs.filter(({ ours, theirs }) => Math.abs(ours - theirs) > 0.6e-9)).toEqual([]);
+});
+
 test("a built-in price is multiplied exactly, and then rounded once, half up", () => {
   // gpt-4o-mini reads its cache at $0.075 a million, so with a multiplier of 0.5 a token is 37.5 billionths.
   for (let tokens = 1; tokens < 2000; tokens += 2) {
     const usage = { inputTokens: tokens, cachedTokens: tokens, cacheWriteTokens: 0, outputTokens: 0 };
-    expect(Math.round(1e9 * costOf("gpt-4o-mini", { list: { multiplier: 0.5 }, ...usage }))).toBe(37.5 * tokens + 0.5);
+    // With a tier that the model lacks, its usual prices go through the library's doubles.
+    for (const serviceTier of [undefined, "other"])
+      expect(Math.round(1e9 * costOf("gpt-4o-mini", { list: { multiplier: 0.5 }, serviceTier, ...usage }))).toBe(
+        37.5 * tokens + 0.5,
+      );
   }
 });
 

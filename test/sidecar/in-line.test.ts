@@ -184,7 +184,7 @@ describe("a call", () => {
     const padded = (parts) => JSON.stringify(chat(parts)).padEnd(4000);
     const { headers } = await gate.call(padded({ max_tokens: 100, n: 2 }));
     await gate.call(padded({}));
-    const image = "A".repeat(400_000);
+    const image = "A".repeat(16_000_000);
     await gate.call(chat({ a: { url: `data:image/png;base64,${image}` }, b: { type: "base64", data: image } }));
     // 1,000 × $2.50 + 200 × $10, and then 4,096 × $10, a million.
     expect(gate.api.reserved).toMatchObject([
@@ -246,6 +246,7 @@ describe("what is not forwarded", () => {
       ['{"model":"gpt-4o","Model":"o1"}', {}, 400, "twice"],
       [`{"model":"gpt-4o","input":"${SECRET}`, {}, 400, "must be a JSON object"],
       [gzipSync(JSON.stringify(chat())), { headers: { "content-encoding": "gzip" } }, 400, "not compressed"],
+      [chat({ input: Array(BOUNDS.callValues).fill(0) }), {}, 413, "JSON values"],
       [chat(), { path: `${CHAT}?model=o1` }, 400, "not in the query"],
       [chat(), { path: "/v1/batches" }, 400, "POST /v1/batches cannot be metered"],
       [chat(), { headers: { upgrade: "websocket", connection: "upgrade" } }, 400, "upgraded"],

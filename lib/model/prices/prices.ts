@@ -1,5 +1,7 @@
+import assert from "node:assert";
 import { calcPrice, findProvider, type PriceOptions } from "@pydantic/genai-prices";
 import Big from "big.js";
+import { LRUCache } from "lru-cache";
 import * as z from "zod";
 import { amountSchema, formatAmount } from "../../base/amount.ts";
 import { BOUNDS } from "../../base/bounds.ts";
@@ -59,15 +61,16 @@ export function isProvider(providerId: string): boolean {
 /** A model's price at a time, or undefined if it has none. A `provider/` prefix on the model overrides `provider`. */
 export function priceOf(list: PriceList, model: string, provider: string, at: number): Price | undefined {
   const entry = list.models.find(({ match, from = 0 }) => from <= at && matchesGroup([match], model));
-  const costOf = entry ? listedCost(entry) : builtInCost(model, provider, at);
+  const costOf = entry ? costAt(entry) : builtInCost(model, provider, at);
   return costOf && ((usage) => costOf(usage).times(list.multiplier).round(9, Big.roundHalfUp).toFixed());
 }
 
 type Cost = (usage: Usage) => Big;
+type Rates = Pick<z.output<typeof entrySchema>, "input" | "cached" | "cacheWrite" | "output">;
 
 const MILLIONTH = new Big("1e-6");
 
-function listedCost({ input, cached = input, cacheWrite = input, output }: z.output<typeof entrySchema>): Cost {
+function costAt({ input, cached = input, cacheWrite = input, output }: Rates): Cost {
   return ({ inputTokens, cachedTokens, cacheWriteTokens, outputTokens }) =>
     input
       .times(inputTokens - cachedTokens - cacheWriteTokens)
@@ -77,31 +80,77 @@ function listedCost({ input, cached = input, cacheWrite = input, output }: z.out
       .times(MILLIONTH);
 }
 
+interface BuiltIn {
+  providerId: string;
+  model: string;
+  /** Set if the model's prices depend neither on the time nor on the size of a call. */
+  flatCost: Cost | undefined;
+}
+
+const rate = z.number().transform((price) => new Big(price));
+const flatRatesSchema = z
+  .object({
+    input_mtok: rate,
+    cache_read_mtok: rate.optional(),
+    cache_write_mtok: rate.optional(),
+    output_mtok: rate.prefault(0),
+    requests_kcount: z.undefined().optional(),
+  })
+  .transform((prices) => ({
+    input: prices.input_mtok,
+    cached: prices.cache_read_mtok,
+    cacheWrite: prices.cache_write_mtok,
+    output: prices.output_mtok,
+  }));
+
+const builtIns = new LRUCache<string, BuiltIn>({ max: 1000 });
+
+function findBuiltIn(fullName: string, otherwise: string): BuiltIn | undefined {
+  const key = `${otherwise} ${fullName}`;
+  if (builtIns.has(key)) return builtIns.get(key);
+  const [, prefix, rest = ""] = /^(.+?)\/(.+)$/.exec(fullName) ?? [];
+  const [providerId, model] = prefix && isProvider(prefix) ? [prefix, rest] : [otherwise, fullName];
+  const found = calcPrice({}, model, { providerId });
+  // A model that is billed by the hour, say, would cost nothing by its tokens.
+  if (found?.model_price.input_mtok === undefined) return undefined;
+  const rates = flatRatesSchema.safeParse(found.model.prices).data;
+  const builtIn = { providerId, model, flatCost: rates && costAt(rates) };
+  builtIns.set(key, builtIn);
+  return builtIn;
+}
+
+function builtInCost(fullName: string, provider: string, at: number): Cost | undefined {
+  const builtIn = findBuiltIn(fullName, provider);
+  if (!builtIn) return undefined;
+  return (usage) => {
+    const isPlain = (usage.serviceTier ?? "default") === "default" && !Object.values(usage.details ?? {}).some(Boolean);
+    // Most calls need none of the library's rules, which would take a seventh of the gate's time.
+    return isPlain && builtIn.flatCost ? builtIn.flatCost(usage) : libraryCost(builtIn, at, usage);
+  };
+}
+
 /** The library adds in doubles, whose last digits are noise that could tip a half the wrong way. */
 const EXACT_DIGITS = 14;
 
-function builtInCost(fullName: string, otherwise: string, at: number): Cost | undefined {
-  const [, prefix, rest = ""] = /^(.+?)\/(.+)$/.exec(fullName) ?? [];
-  const [providerId, model] = prefix && isProvider(prefix) ? [prefix, rest] : [otherwise, fullName];
-  const timestamp = new Date(at);
-  // A model that is billed by the hour, say, would cost nothing by its tokens.
-  if (calcPrice({}, model, { providerId, timestamp })?.model_price.input_mtok === undefined) return undefined;
-  return (usage) => {
-    const counts = {
-      input_tokens: usage.inputTokens,
-      cache_read_tokens: usage.cachedTokens,
-      cache_write_tokens: usage.cacheWriteTokens,
-      output_tokens: usage.outputTokens,
-    };
-    const options: PriceOptions = { providerId, timestamp };
-    if (usage.serviceTier) options.priceContext = { service_tier: usage.serviceTier };
-    const cost = (units: Record<string, number | undefined>): Big =>
-      new Big((calcPrice(units, model, options)?.total_price ?? Number.NaN).toPrecision(EXACT_DIGITS));
-    try {
-      return cost({ ...counts, ...usage.details });
-    } catch {
-      // The library refuses details that contradict the counts. The call must be charged all the same.
-      return cost(counts);
-    }
+function libraryCost({ providerId, model }: BuiltIn, at: number, usage: Usage): Big {
+  const counts = {
+    input_tokens: usage.inputTokens,
+    cache_read_tokens: usage.cachedTokens,
+    cache_write_tokens: usage.cacheWriteTokens,
+    output_tokens: usage.outputTokens,
   };
+  const options: PriceOptions = { providerId, timestamp: new Date(at) };
+  if (usage.serviceTier) options.priceContext = { service_tier: usage.serviceTier };
+  const costOf = (units: Record<string, number | undefined>): Big =>
+    new Big(
+      (calcPrice(units, model, options) ?? assert.fail("the model has been found")).total_price.toPrecision(
+        EXACT_DIGITS,
+      ),
+    );
+  try {
+    return costOf({ ...counts, ...usage.details });
+  } catch {
+    // The library refuses details that contradict the counts. The call must be charged all the same.
+    return costOf(counts);
+  }
 }

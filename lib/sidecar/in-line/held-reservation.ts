@@ -26,16 +26,15 @@ export class HeldReservation {
     }, extendEveryMs);
   }
 
-  /** Stops extending it. Under a `concurrent` limit, it returns a promise that the call has given up its place. */
-  finish(): Promise<unknown> | undefined {
+  /** Stops extending it, and gives up its place under any `concurrent` limit. */
+  async finish(): Promise<void> {
     clearInterval(this.timer);
-    if (!this.reservation.remaining.some(({ meter }) => meter === CONCURRENT)) return undefined;
-    const finishing = withDeadline("Finishing a reservation", FINISH_DEADLINE_MS, async () => {
+    if (!this.reservation.remaining.some(({ meter }) => meter === CONCURRENT)) return;
+    await withDeadline("Finishing a reservation", FINISH_DEADLINE_MS, async () => {
       // While an extension is under way, the call holds two places.
       await this.extending;
       await this.amend({ finished: true });
-    });
-    return finishing.catch(() => undefined);
+    }).catch(() => undefined);
   }
 
   private amend(body: object): Promise<unknown> {

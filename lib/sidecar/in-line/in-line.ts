@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { setTimeout } from "node:timers/promises";
+import { inAnyCase } from "../../base/fields.ts";
 import { messageOf, shortened } from "../../base/refusal.ts";
 import { iso, SECOND_MS } from "../../base/time.ts";
 import type { ApiClient } from "../../contract/client.ts";
@@ -111,7 +112,6 @@ export class InLineGate {
       return void this.upstream.pass(incoming, response, (error) => this.answerNoReply(response, messageOf(error)));
     }
     const { request, body } = readCall(endpoint, await readBody(incoming));
-    if (this.isStopping) return STOPPING;
     if (!this.spool.health.isUp) return NO_SPOOL;
     const { admitter } = this.around;
     const fields = fieldsIn(incoming, EVENT_FIELDS);
@@ -122,7 +122,8 @@ export class InLineGate {
       throw new BadRequest("no_price", `The model ${JSON.stringify(shortened(request.model, 100))} has no price.`);
     const estimate = this.options.reserves ? estimateOf(request) : undefined;
     const asked = estimate && { ...estimate, aToken: price(estimate), seconds: RESERVED_SECONDS };
-    const decision = await admitter.admit(call, asked, () => incoming.socket.destroyed || this.isStopping);
+    const decision = await admitter.admit(inAnyCase(call), asked, () => incoming.socket.destroyed || this.isStopping);
+    if (this.isStopping) return STOPPING;
     if (decision && isRefusal(decision)) return asInLine(decision);
     this.forward({ call, endpoint, request, price, startedAt, reservation: decision }, incoming, body, response);
     return undefined;
@@ -153,14 +154,12 @@ export class InLineGate {
       endpoint,
       hidesUsage: request.hidesUsage,
       headers: reservation ? Object.entries(rateLimitHeaders(reservation, ["tokens"])).flat() : [],
-      settle: (status, reported) => {
+      settle: async (status, reported) => {
         if (reported) this.upstreamHealth.worked();
-        const record = (): undefined => {
-          this.record(admitted, status, chargeOf(request, status, reported));
-          this.underWay.delete(relay);
-        };
         // If the event came first, it could end the reservation a moment before its place under `concurrent` is free.
-        return held?.finish()?.then(record) ?? record();
+        if (held) await held.finish();
+        await this.record(admitted, status, chargeOf(request, status, reported));
+        this.underWay.delete(relay);
       },
       onNoReply: (cause) => this.answerNoReply(response, cause),
     });
@@ -168,10 +167,11 @@ export class InLineGate {
     this.around.metrics?.answered("allowed");
   }
 
-  private record({ call, price, startedAt, reservation }: AdmittedCall, status: number, charge: Charge): void {
+  private record({ call, price, startedAt, reservation }: AdmittedCall, status: number, charge: Charge): Promise<void> {
     const { inputTokens, cachedTokens, cacheWriteTokens, outputTokens } = charge.usage;
     const aToken = charge.kind === "failed" ? "0" : price(charge.usage);
-    this.spool.add({
+    this.around.metrics?.charged(charge, Number(aToken));
+    return this.spool.add({
       uuid: randomUUID(),
       timestamp: iso(startedAt),
       ...call,
@@ -185,7 +185,6 @@ export class InLineGate {
       estimated: charge.kind === "estimated" || undefined,
       fromGate: true,
     });
-    this.around.metrics?.charged(charge, Number(aToken));
   }
 
   private answerNoReply(response: ServerResponse, cause: string): void {

@@ -1,3 +1,4 @@
+import { BOUNDS } from "../../base/bounds.ts";
 import { unescaped } from "../../base/json.ts";
 
 // The helpers in base/json.ts match a string with a regular expression, which a prompt of millions of escapes overflows.
@@ -10,13 +11,18 @@ export interface Member {
   end: number;
 }
 
-/** The members of the JSON object that starts at `from`, with any repeats. The text may go on after the object. */
-export function membersAt(text: string, from: number): Member[] {
+/**
+ * The members of the JSON object that starts at `from`, with any repeats. The text may go on after the object. The
+ * result is undefined if the object holds more than `BOUNDS.callValues` values, at any depth.
+ */
+export function membersAt(text: string, from: number): Member[] | undefined {
   const members: Member[] = [];
   let member: Member | undefined;
   let depth = 0;
+  let values = 0;
   for (let at = from; at < text.length; at++) {
     const character = text[at];
+    if ((character === "," || character === "{" || character === "[") && ++values > BOUNDS.callValues) return undefined;
     if (character === '"') {
       const start = at;
       at = closingQuote(text, start);

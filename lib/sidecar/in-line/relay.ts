@@ -11,8 +11,8 @@ export interface RelayedCall {
   hidesUsage: boolean;
   /** Headers to add to the reply, each name followed by its value. */
   headers: string[];
-  /** Called once, when the usage is known. If it returns a promise, the end of the reply waits for that. */
-  settle(status: number, reported: Reported | undefined): Promise<unknown> | undefined;
+  /** Called once, when the usage is known. The end of the reply waits for it. */
+  settle(status: number, reported: Reported | undefined): Promise<void>;
   /** Called if the model's server gave no reply, to answer the caller. */
   onNoReply(cause: string): void;
 }
@@ -21,8 +21,7 @@ export interface RelayedCall {
 export class Relay {
   private status = NO_REPLY.status;
   private reader: ReplyReader | undefined;
-  private isSettled = false;
-  private settling: Promise<unknown> | undefined;
+  private settling: Promise<void> | undefined;
 
   constructor(
     private readonly outgoing: ClientRequest,
@@ -32,7 +31,7 @@ export class Relay {
     // A hang-up before the reply stops nothing yet, since only the reply's status tells whether the call costs anything.
     outgoing.on("response", (reply) => this.onReply(reply));
     outgoing.on("error", (error) => {
-      if (!this.reader) this.settleThen(() => call.onNoReply(messageOf(error)));
+      if (!this.reader) void this.settle().then(() => call.onNoReply(messageOf(error)));
     });
   }
 
@@ -62,7 +61,7 @@ export class Relay {
       body.destroy();
       return;
     }
-    if (reader.isOver) this.settle();
+    if (reader.isOver) void this.settle();
     if (this.response.destroyed) this.onHangUp(body, reader);
     // The model's server is made to wait for a slow caller, or the stream would pile up in memory.
     else if (bytes.length > 0 && !this.response.write(bytes) && !reader.isOver) body.pause();
@@ -76,25 +75,19 @@ export class Relay {
   private onEnd(body: Readable, reader: ReplyReader): void {
     const { response } = this;
     const rest = reader.end();
-    this.settleThen(() => {
+    void this.settle().then(() => {
       if (body.readableEnded || reader.isOver) response.end(rest);
       // The caller gets what came, and then a broken connection, so that it does not take a part for the whole.
       else response.socket?.destroySoon();
     });
   }
 
-  private settleThen(next: () => void): void {
-    this.settle();
-    if (this.settling) void this.settling.then(next);
-    else next();
-  }
-
-  private settle(): void {
-    if (this.isSettled) return;
-    this.isSettled = true;
-    const settling = this.call.settle(this.status, this.reader?.reported());
-    if (!settling) return;
-    this.response.cork();
-    this.settling = settling.then(() => this.response.uncork());
+  /** Whatever is written to the caller from now on is held back until the call is settled. */
+  private settle(): Promise<void> {
+    if (!this.settling) {
+      this.response.cork();
+      this.settling = this.call.settle(this.status, this.reader?.reported()).then(() => this.response.uncork());
+    }
+    return this.settling;
   }
 }

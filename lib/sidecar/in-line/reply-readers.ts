@@ -67,7 +67,7 @@ export class BodyReader implements ReplyReader {
 /** Finds the usage in a part of a reply, and returns it as a reply that has nothing else. */
 function lastUsageIn(text: string): unknown {
   const found = [...text.matchAll(USAGE_MEMBER)].at(-1);
-  const last = found && membersAt(text, found.index + found[0].length).at(-1);
+  const last = found && membersAt(text, found.index + found[0].length)?.at(-1);
   return last && parseJson(`{${text.slice(found.index, last.end)}}}`);
 }
 

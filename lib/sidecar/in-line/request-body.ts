@@ -34,9 +34,8 @@ export function readBody(request: IncomingMessage): Promise<Buffer> {
     const chunks: Buffer[] = [];
     const refuse = (): void => {
       chunks.length = 0;
-      const message = `The body is larger than the limit of ${BOUNDS.callBytes} bytes.`;
       request.removeAllListeners("data");
-      reject(new BadRequest("too_large", message, 413));
+      reject(tooLarge(`${BOUNDS.callBytes} bytes`));
     };
     if (Number(request.headers["content-length"]) > BOUNDS.callBytes) return refuse();
     let bytes = 0;
@@ -60,14 +59,16 @@ const modelSchema = z.object({
 });
 
 /** Matches an image, a sound or a file, as OpenAI and Anthropic take them. Its size says little about its tokens. */
-const BASE64_DATA = /"data(?::[\w/+.\\-]{0,100};base64,|"\s*:\s*")[\w+/=]*/g;
+const BASE64_DATA = /"data(?::[\w/+.\\-]{0,100};base64,|"\s*:\s*")[\w+/=\\]*/g;
 
 /** Reads a call's request, and returns it with the body to send, which is the caller's unless usage must be asked for. */
 export function readCall(endpoint: Endpoint, body: Buffer): { request: CallRequest; body: Buffer } {
   const text = body.toString();
+  const members = membersAt(text, 0);
+  // Parsing millions of tiny values would take a gigabyte, and hold up every other call for seconds.
+  if (!members) throw tooLarge(`${BOUNDS.callValues} JSON values`);
   const fields = isUtf8(body) ? parsed(text) : undefined;
   if (!isFields(fields)) throw unreadable("It must be a JSON object in UTF-8, and not compressed.");
-  const members = membersAt(text, 0);
   refuseAmbiguousNames(members);
   const { model } = checked(modelSchema, fields);
   const { user, outputLimit, choices = 1, askingForUsage } = checked(endpoint.request, fields);
@@ -114,6 +115,10 @@ function withMembers(text: string, members: Member[], added: Fields): Buffer {
     .filter(({ name }) => !Object.hasOwn(added, name))
     .map(({ start, end }) => text.slice(start, end));
   return Buffer.from(`{${kept.join()},${JSON.stringify(added).slice(1)}`);
+}
+
+function tooLarge(limit: string): BadRequest {
+  return new BadRequest("too_large", `The body is larger than the limit of ${limit}.`, 413);
 }
 
 function unreadable(cause: string): BadRequest {

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { closeSync, mkdirSync, openSync, rmSync, writeFileSync } from "node:fs";
 import { readdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { messageOf } from "../../base/refusal.ts";
 import { SECOND_MS } from "../../base/time.ts";
 import { Dependency } from "../dependency.ts";
@@ -29,6 +30,8 @@ export class Spool {
   private readonly waiting = new Set<string>();
   /** The events that could not be written. Calls are refused meanwhile, so there are only those of calls under way. */
   private unwritten: string[] = [];
+  private batch = "";
+  private written: Promise<void> | undefined;
 
   /** Throws if the folder cannot be written. */
   constructor(
@@ -51,12 +54,18 @@ export class Spool {
   }
 
   get eventsInMemory(): number {
-    return this.unwritten.length;
+    return this.unwritten.join("").split("\n").length - 1;
   }
 
-  /** The write is synchronous, so that the event would outlive this process before the caller has its whole reply. */
-  add(event: object): void {
-    this.append(`${JSON.stringify(event)}\n`);
+  /** Resolves once the event would outlive this process. The events of one turn of the event loop share a write. */
+  add(event: object): Promise<void> {
+    if (this.batch.length > FILE_CHARACTERS) this.writeBatch();
+    this.batch += `${JSON.stringify(event)}\n`;
+    this.written ??= setImmediate().then(() => {
+      this.written = undefined;
+      this.writeBatch();
+    });
+    return this.written;
   }
 
   /** Tries the disk, so that a spool that breaks is found before a call needs it, and one that is mended is used again. */
@@ -67,7 +76,7 @@ export class Spool {
       this.health.failed(messageOf(error));
       return;
     }
-    for (const line of this.unwritten.splice(0)) this.append(line);
+    for (const lines of this.unwritten.splice(0)) this.append(lines);
     if (this.unwritten.length === 0) this.health.worked();
   }
 
@@ -85,9 +94,9 @@ export class Spool {
     this.closeFile();
     const inMemory = this.unwritten.slice();
     if (inMemory.length > 0) {
-      await send(inMemory.map((line) => Buffer.from(line)));
+      await send(inMemory.map((lines) => Buffer.from(lines)));
       const sent = new Set(inMemory);
-      this.unwritten = this.unwritten.filter((line) => !sent.has(line));
+      this.unwritten = this.unwritten.filter((lines) => !sent.has(lines));
     }
     for (const names = [...this.waiting]; names.length > 0; )
       await this.sendFiles(names.splice(0, FILES_AT_ONCE), send);
@@ -116,7 +125,12 @@ export class Spool {
     }
   }
 
-  private append(line: string): void {
+  private writeBatch(): void {
+    this.append(this.batch);
+    this.batch = "";
+  }
+
+  private append(lines: string): void {
     try {
       const now = Date.now();
       if (this.open && (now - this.open.since > APPEND_MS || this.open.characters > FILE_CHARACTERS)) this.closeFile();
@@ -124,10 +138,10 @@ export class Spool {
         const name = `${encodeURIComponent(this.stage())}.${now}.${randomUUID()}.jsonl`;
         this.open = { name, descriptor: openSync(join(this.folder, name), "ax", 0o600), since: now, characters: 0 };
       }
-      writeFileSync(this.open.descriptor, line);
-      this.open.characters += line.length;
+      writeFileSync(this.open.descriptor, lines);
+      this.open.characters += lines.length;
     } catch (error) {
-      this.unwritten.push(line);
+      this.unwritten.push(lines);
       this.health.failed(messageOf(error));
       this.closeFile();
     }
