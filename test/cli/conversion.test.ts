@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { stringify } from "csv-stringify/sync";
 import { afterAll, expect, test } from "vitest";
+import { quota } from "../support/cli.ts";
 import { acme, jsonLines, NOW } from "../support/samples.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { servedStack } from "../support/served-stack.ts";
@@ -96,6 +97,32 @@ test("--prices works aToken out from mapped counts, and `correct` mends it from 
     await stack.run(["correct", save("calls.jsonl", await printed()), "--prices", prices, "--note", "n"]),
   ).toMatchObject({ code: 0 });
   expect(await amounts()).toEqual(["0.0007", "0.0002"]);
+});
+
+test("simulate prices a mapped log, and parks a row that has no price, whatever aToken it has", async () => {
+  const rows = ["gpt-4o", "my-model"].map((model) => ({
+    uuid: model,
+    client: "bot",
+    model,
+    aToken: 7,
+    outputTokens: 50,
+    timestamp: NOW,
+  }));
+  const files = [
+    save("catalog.json", JSON.stringify({ licenses: [acme()] })),
+    save("simulated.jsonl", jsonLines(rows)),
+  ];
+  const { stdout } = await quota([
+    "simulate",
+    ...files,
+    "--map",
+    "nexus=model",
+    "--prices",
+    save("none.yaml", ""),
+    "--json",
+  ]);
+  const { counted, parked, usage } = JSON.parse(stdout);
+  expect([counted, parked, usage[0].used.aToken]).toMatchObject([1, [{ reason: "invalid" }], "0.0005"]);
 });
 
 test("a row that cannot be priced is reported by its line, whatever aToken it has", async () => {

@@ -23,16 +23,17 @@ export async function converted(
 ): Promise<LogKind> {
   const mapping = new Map(Object.entries(namedValues("--map", options.map)));
   option("--map", z.array(textSchema(1000)), [...mapping.values()]);
-  const isPriced = options.prices !== undefined;
+  const { prices } = options;
+  const isPriced = prices !== undefined;
   if (mapping.size === 0 && !isPriced) return kind;
   if (isPriced && mapping.has("aToken"))
     throw new WrongUsage("--prices works aToken out, so --map cannot name it too.");
-  // The built-in prices are a megabyte of code, which no other use of these commands should have to load.
-  const pricing =
-    options.prices === undefined
-      ? []
-      : [await (await import("./price-row.ts")).rowPricer(options.prices, await time())];
-  const changes = [mapper(mapping, kind.required), ...pricing];
+  const changes = [mapper(mapping, kind.required)];
+  if (isPriced) {
+    // The built-in prices are a megabyte of code, which no other use of these commands should have to load.
+    const { rowPricer } = await import("./price-row.ts");
+    changes.push(await rowPricer(prices, await time()));
+  }
   const paths = [...mapping.values()];
   const isRead = (field: string): boolean => !mapping.has(field) && !(isPriced && field === "aToken");
   return {

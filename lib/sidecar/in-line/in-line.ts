@@ -6,6 +6,7 @@ import { messageOf, shortened } from "../../base/refusal.ts";
 import { iso, SECOND_MS } from "../../base/time.ts";
 import type { ApiClient } from "../../contract/client.ts";
 import type { Call } from "../../gate/gate.ts";
+import { TOKEN_COUNTS } from "../../model/calls/details.ts";
 import { type Price, type PriceList, priceOf } from "../../model/prices/prices.ts";
 import { type Admitter, isRefusal } from "../admitter.ts";
 import { type Answer, BadRequest, errorAnswer, forbidden, type Reservation, rateLimitHeaders } from "../answers.ts";
@@ -56,8 +57,8 @@ interface AdmittedCall {
 
 /** The fields that the gate sets in an event, in lower case. A header with one of these names is ignored. */
 const EVENT_FIELDS = new Set(
-  "uuid timestamp reservationid status inputtokens cachedtokens cachewritetokens outputtokens estimated fromgate".split(
-    " ",
+  ["uuid", "timestamp", "reservationId", "status", "estimated", "fromGate", ...TOKEN_COUNTS].map((name) =>
+    name.toLowerCase(),
   ),
 );
 
@@ -92,7 +93,7 @@ export class InLineGate {
 
   /** Starts to send events, those left by an earlier run too. The stage must be known by now. */
   startSending(): void {
-    this.sending ??= keepSending(this.spool, this.around.sender, this.publishing, this.stopSending.signal);
+    this.sending = keepSending(this.spool, this.around.sender, this.publishing, this.stopSending.signal);
   }
 
   health(): InLineHealth {
@@ -109,7 +110,8 @@ export class InLineGate {
     const endpoint = routeOf(incoming, this.options.pass);
     if (endpoint === "pass") {
       this.around.metrics?.answered("passed");
-      return void this.upstream.pass(incoming, response, (error) => this.answerNoReply(response, messageOf(error)));
+      this.upstream.pass(incoming, response, (error) => this.answerNoReply(response, messageOf(error)));
+      return undefined;
     }
     const { request, body } = readCall(endpoint, await readBody(incoming));
     if (!this.spool.health.isUp) return NO_SPOOL;

@@ -20,6 +20,7 @@ export interface RelayedCall {
 /** Passes one call's reply to its caller. However the call ends, it is settled exactly once. */
 export class Relay {
   private status = NO_REPLY.status;
+  private body: Readable | undefined;
   private reader: ReplyReader | undefined;
   private settling: Promise<void> | undefined;
 
@@ -36,13 +37,14 @@ export class Relay {
   }
 
   cutOff(): void {
-    this.outgoing.destroy(new Error("the gate is stopping"));
+    (this.body ?? this.outgoing).destroy(new Error("the gate is stopping"));
   }
 
   private onReply(reply: IncomingMessage): void {
     const { response, call } = this;
     const { body, headers, isStream, length } = openReply(reply);
     const reader = isStream ? new StreamReader(call.endpoint, call.hidesUsage) : new BodyReader(call.endpoint, length);
+    this.body = body;
     this.reader = reader;
     this.status = statusOf(reply);
     response.writeHead(this.status, headers.concat(call.headers));
