@@ -73,6 +73,7 @@ describe("ending a quota earlier than now", () => {
     license.goTo("2027-03-10");
     license.send({}, { timestamp: "2027-02-10" });
     expect(license.edit({ quotas: [{ ...MONTHLY, until: "2027-01-20" }] })).toEqual([
+      "period m/2027-02-01 gets its statement before it is removed",
       "the usage of quota m/2027-02-01 leaves the balances, and so for 1 more of its periods",
       "left changed: 99 → 0",
     ]);

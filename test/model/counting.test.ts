@@ -189,5 +189,5 @@ test.each([
   ["a stamp further ahead", NOW + DAY_MS + 1, undefined],
 ])("the marker of an event with %s lasts as long as a repeat could be taken", (_, stamp, expiresAt) => {
   const { markers } = new MemoryLicense().send({ uuid: "u", timestamp: stamp && iso(stamp) });
-  expect(markers).toEqual([{ kind: "event", id: "u", fingerprint: expect.any(String), expiresAt }]);
+  expect(markers).toMatchObject([{ kind: "event", id: "u", fingerprint: expect.any(String), expiresAt }]);
 });

@@ -5,7 +5,8 @@ import { formatOf, ITEM_KINDS, upgraded } from "../../lib/store/dynamo/formats.t
 import { LaterFormat, UnreadableState } from "../../lib/store/faults.ts";
 import { nextBatchSize, smallerBatchSize, USUAL_BATCH_SIZE } from "../../lib/store/license/commit.ts";
 import { sharedCells } from "../../lib/store/license/counters.ts";
-import { appendLines, changeJournal, decodeLines, journalSchema } from "../../lib/store/license/journal.ts";
+import { changeJournal, journalSchema } from "../../lib/store/license/journal.ts";
+import { appendLines, decodeLines } from "../../lib/store/license/lines.ts";
 import { range, seeded } from "../support/random.ts";
 import { busyLicense, traffic } from "../support/traffic.ts";
 
