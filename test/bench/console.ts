@@ -108,10 +108,15 @@ export async function consoleViews(endpoint: string, randomSeed: number, { licen
   const { STAGE } = await seedLicenses(endpoint, licenses, randomSeed);
   const large = await seedTokens(endpoint, tokens, { STAGE, randomSeed });
   const results = [];
-  await withConsole(endpoint, STAGE, async (browser, printed) => {
+  const foundAt = await withConsole(endpoint, STAGE, async (browser, printed) => {
     for (const view of viewsOf(large)) results.push(await measure(browser, printed, view));
+    const why = await open(browser, printed, {
+      address: `/why-blocked?token=${large.tokens[0]}`,
+      content: rowsOf("Scopes"),
+    });
+    return why.evaluate(() => globalThis.seen.paintedAt);
   });
-  return `${licenses} licenses and one of ${tokens} tokens. In ms, from the API's first page to content, and the longest task: ${results.join("; ")}`;
+  return `${licenses} licenses and one of ${tokens} tokens. In ms, from the API's first page to content, and the longest task: ${results.join("; ")}. Why blocked? from a token alone, in all: ${foundAt.toFixed(0)}`;
 }
 
 async function scriptKilobytes(page) {
@@ -162,6 +167,15 @@ export async function consoleAtSize(
     await page.close();
     const day = `/license?id=${busy.license}&view=calls&from=${busy.from}&through=${busy.from}`;
     const firstCalls = await timesOf({ address: day, content: rowsOf("Calls") });
-    return `In ms. Limits of ${tokens} tokens ${opened}; a token by its whole id ${whole}; by a part of it ${part.toFixed(0)}. The first of a day's ${calls} calls ${firstCalls}. The first screen's script, in KB gzipped: ${script}`;
+    const listed = await open(browser, printed, { address: day, content: rowsOf("Calls") });
+    const saving = await timed(async () => {
+      await listed.getByRole("button", { name: "Download CSV" }).click();
+      await (await listed.waitForEvent("download", { timeout: 300_000 })).path();
+    });
+    await listed.close();
+    const hours = day.replace("view=calls", "step=hour");
+    const byHour = await open(browser, printed, { address: hours, content: '[aria-label="Usage by hour"] canvas' });
+    const drawnAt = await byHour.evaluate(() => globalThis.seen.paintedAt);
+    return `In ms. Limits of ${tokens} tokens ${opened}; a token by its whole id ${whole}; by a part of it ${part.toFixed(0)}. The first of a day's ${calls} calls ${firstCalls}; their CSV ${saving.toFixed(0)}; their chart by hour ${drawnAt.toFixed(0)}. The first screen's script, in KB gzipped: ${script}`;
   });
 }

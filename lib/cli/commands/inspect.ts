@@ -7,6 +7,7 @@ import { describeSelector } from "../../model/catalog/rules.ts";
 import { NO_QUOTA } from "../../model/catalog/schema.ts";
 import type { HistoryView } from "../../model/commit/history.ts";
 import { describeScope } from "../../model/usage/scope.ts";
+import { describePauses, describeToken, verdictLines } from "../../present/explanation.ts";
 import { tableNaming } from "../../present/naming.ts";
 import { daysLeft, endsOrEnded, overviewRecords, roundedAverage, runsOutWithin } from "../../present/overview.ts";
 import {
@@ -15,12 +16,9 @@ import {
   balanceFacts,
   blockDetail,
   describeGroup,
-  describePauses,
-  describeToken,
   formatTime,
   historyLines,
   pluralize,
-  verdictLines,
 } from "../../present/words.ts";
 import { type FilterOptions, filterOf, namedValues, option, wholeNumber } from "../arguments.ts";
 import { connect } from "../connect.ts";
