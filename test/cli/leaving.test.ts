@@ -11,7 +11,7 @@ test("erase and delete ask first, and do nothing without a yes", async () => {
   expect(await run("erase acme --key user=a=b")).toMatchObject({ code: 1, stderr: expect.stringContaining("--yes") });
   expect(await run("erase acme --key user=a=b", "y\n")).toMatchObject({
     code: 0,
-    stdout: expect.stringContaining("1 counter, 1 block"),
+    stdout: expect.stringContaining("1 counter, 0 calls, 1 block"),
   });
   expect((await run("erase acme --key client=bot --yes")).code).toBe(2);
 
