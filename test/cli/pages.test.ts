@@ -160,9 +160,13 @@ test.each([
 test("parked rows keep the API's order, and an empty page ends neither a list nor a replay", async () => {
   const parked = (id, arrivedAt) => ({ id, arrivedAt, reason: "malformed", detail: "", source: "usage", bytes: 1 });
   const nothing = { counted: 0, duplicates: 0, reports: 0, parked: 0 };
+  const none = { count: 0, more: false };
+  const idle = { paused: false, undelivered: none, oldest: null };
+  const status = { queues: null, parked: none, webhooksStalledSince: null, overdueSince: null };
   const url = await scriptedApi({
     "/v1/parked": [{ items: [parked("a", "2027-01-02")] }, { items: [] }, { items: [parked("b", "2027-01-01")] }],
     "/v1/parked/replay": [nothing, { ...nothing, counted: 2 }],
+    "/v1/status": [{ ...status, delivery: { tms: idle, middleware: idle }, webhooks: [], endingSoon: [] }],
   });
   expect(JSON.parse((await runHere(url, "parked list --json")).stdout).items.map(({ id }) => id)).toEqual(["a", "b"]);
   expect((await runHere(url, "parked replay")).stdout).toContain("2 events counted");
@@ -176,9 +180,14 @@ test("check tells of a lift that TMS answers with 404", async () => {
     notFoundSince: at,
     lastDelivery: { status: "ACTIVE", at, found: false },
   };
-  const paused = { tms: false, middleware: false };
+  const [paused, narrower] = [
+    { tms: false, middleware: false },
+    { blocks: [], more: false },
+  ];
   const url = await scriptedApi({
-    "/v1/explain": [{ verdict: { allowed: true }, license: "acme", scopes: [], token, paused }],
+    "/v1/explain": [
+      { verdict: { allowed: true }, license: "acme", timezone: "UTC", scopes: [], narrower, token, paused },
+    ],
   });
   expect((await runHere(url, "check bot --token t")).stdout).toMatch(
     /^License acme does not refuse .* not taken the lift.*answered ACTIVE with 404 since .* still trying/s,

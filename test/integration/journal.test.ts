@@ -234,7 +234,7 @@ test("a function that stayed warm through a table restore forgets the lines that
 });
 
 test("licenses that do not fit the cache together are folded early, so that no commit reads a long journal", async () => {
-  const adapt = foldingOften({ tailBytes: 0, lines: 1e9, pages: 1e9, cachedCells: 15 });
+  const adapt = foldingOften({ tailBytes: 0, lines: 1e9, pages: 1e9, cachedCells: 9 });
   const stack = await stackWith([acme(), acme({ id: "other", consumers: [{ id: "rival" }] })], { adapt });
   for (const _ of range(6)) for (const client of ["bot", "rival"]) await stack.send(event({ client, tokenId: "t" }));
   expect([await journalOf(stack), (await stack.totals())["token t"]]).toMatchObject([
