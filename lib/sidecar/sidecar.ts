@@ -122,15 +122,14 @@ export async function startSidecar(options: SidecarOptions): Promise<Sidecar> {
     stopping.abort();
     const deadline = AbortSignal.timeout(graceMs);
     const unsubscribed = Promise.race([subscription.close(), once(deadline, "abort")]);
-    await Promise.all([closeWhenIdle(server, deadline), inLine?.stop(deadline), unsubscribed]).finally(() => {
-      server.closeAllConnections();
-      metricsServer?.close().closeAllConnections();
-    });
+    await Promise.all([closeWhenIdle(server, deadline), inLine?.stop(deadline), unsubscribed]).finally(() =>
+      metricsServer?.close().closeAllConnections(),
+    );
   }
   return { url, metricsUrl, ready, stop };
 }
 
-/** `close` ends only the connections that are idle at that moment, and would wait for the others' keep-alive. */
+/** Ends each connection once it is idle, or at the deadline. `close` alone would wait out a busy one's keep-alive. */
 async function closeWhenIdle(server: Server, deadline: AbortSignal): Promise<void> {
   let isClosed = false;
   server.close(() => {
@@ -140,6 +139,7 @@ async function closeWhenIdle(server: Server, deadline: AbortSignal): Promise<voi
     await setTimeout(POLL_MS);
     server.closeIdleConnections();
   }
+  server.closeAllConnections();
 }
 
 function isHealthCheck({ method, url = "" }: IncomingMessage): boolean {

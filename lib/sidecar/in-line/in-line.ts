@@ -74,7 +74,8 @@ const POLL_MS = 20;
 export class InLineGate {
   private readonly upstream: Upstream;
   private readonly spool: Spool;
-  private readonly underWay = new Set<Relay>();
+  /** A Set of the calls would keep ended ones alive in its old tables, and double the garbage collector's pauses. */
+  private callsUnderWay = 0;
   private readonly upstreamHealth: Dependency;
   private readonly publishing: Dependency;
   private readonly stopSending = new AbortController();
@@ -98,7 +99,7 @@ export class InLineGate {
 
   health(): InLineHealth {
     return {
-      callsUnderWay: this.underWay.size,
+      callsUnderWay: this.callsUnderWay,
       spoolWritable: this.spool.health.isUp === true,
       spoolFiles: this.spool.files,
       publishing: this.publishing.isUp ?? null,
@@ -134,8 +135,8 @@ export class InLineGate {
   /** Refuses further calls, and cuts off those that have not ended when `deadline` is aborted. Each is charged. */
   async stop(deadline: AbortSignal): Promise<void> {
     this.isStopping = true;
-    while (this.underWay.size > 0) {
-      if (deadline.aborted) for (const relay of this.underWay) relay.cutOff();
+    while (this.callsUnderWay > 0) {
+      if (deadline.aborted) this.upstream.cutOff();
       await setTimeout(POLL_MS);
     }
     this.stopSending.abort();
@@ -152,7 +153,7 @@ export class InLineGate {
     const outgoing = this.upstream.call(incoming, body);
     const held =
       reservation && new HeldReservation(this.around.api, reservation, this.options.extendEveryMs ?? EXTEND_EVERY_MS);
-    const relay: Relay = new Relay(outgoing, response, {
+    const relay = new Relay(response, {
       endpoint,
       hidesUsage: request.hidesUsage,
       headers: reservation ? Object.entries(rateLimitHeaders(reservation, ["tokens"])).flat() : [],
@@ -161,11 +162,12 @@ export class InLineGate {
         // If the event came first, it could end the reservation a moment before its place under `concurrent` is free.
         if (held) await held.finish();
         await this.record(admitted, status, chargeOf(request, status, reported));
-        this.underWay.delete(relay);
+        this.callsUnderWay--;
       },
       onNoReply: (cause) => this.answerNoReply(response, cause),
     });
-    this.underWay.add(relay);
+    relay.follow(outgoing);
+    this.callsUnderWay++;
     this.around.metrics?.answered("allowed");
   }
 

@@ -20,31 +20,26 @@ export interface RelayedCall {
 /** Passes one call's reply to its caller. However the call ends, it is settled exactly once. */
 export class Relay {
   private status = NO_REPLY.status;
-  private body: Readable | undefined;
   private reader: ReplyReader | undefined;
   private settling: Promise<void> | undefined;
 
   constructor(
-    private readonly outgoing: ClientRequest,
     private readonly response: ServerResponse,
     private readonly call: RelayedCall,
-  ) {
+  ) {}
+
+  follow(outgoing: ClientRequest): void {
     // A hang-up before the reply stops nothing yet, since only the reply's status tells whether the call costs anything.
     outgoing.on("response", (reply) => this.onReply(reply));
     outgoing.on("error", (error) => {
-      if (!this.reader) void this.settle().then(() => call.onNoReply(messageOf(error)));
+      if (!this.reader) void this.settle().then(() => this.call.onNoReply(messageOf(error)));
     });
-  }
-
-  cutOff(): void {
-    (this.body ?? this.outgoing).destroy(new Error("the gate is stopping"));
   }
 
   private onReply(reply: IncomingMessage): void {
     const { response, call } = this;
     const { body, headers, isStream, length } = openReply(reply);
     const reader = isStream ? new StreamReader(call.endpoint, call.hidesUsage) : new BodyReader(call.endpoint, length);
-    this.body = body;
     this.reader = reader;
     this.status = statusOf(reply);
     response.writeHead(this.status, headers.concat(call.headers));

@@ -77,6 +77,11 @@ export class Upstream {
     request.pipe(outgoing);
   }
 
+  /** Breaks every connection, so that each request under way fails. */
+  cutOff(): void {
+    this.agent.destroy();
+  }
+
   private open({ method, url = "" }: http.IncomingMessage, headers: HeaderList): http.ClientRequest {
     const { hostname, port } = this.address;
     // People give a provider's URL both with its /v1 and without.
