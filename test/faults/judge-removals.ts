@@ -25,7 +25,8 @@ export async function judgeRemovals({ witness, storedItems }: World, api: ApiCli
   if (witness.erasures > 0 && !witness.hasErasedUserReturned && !witness.isErasureCutShort)
     judgeErasure(items, { areLiftsDelivered: true });
   for (const [id, clients] of witness.reference.deleted) {
-    const namesLicense = new RegExp(`(?<![a-z])${id}(?![a-z])`);
+    // Another license's history may say "that one's totals".
+    const namesLicense = new RegExp(`(?<![a-z])${id}(?![a-z'])`);
     // An edit that crashes can leave a catalog that nothing points to, and a deletion cannot find that one.
     const isStray = (item) =>
       kindOf(item) === "blob" && !witness.deletedCatalogs.some((blob) => item.pk.S.includes(blob));
