@@ -47,7 +47,7 @@ function secret(name: string): object[] {
 
 const WRITES = ["PutItem", "UpdateItem", "DeleteItem"];
 const commits = [
-  table("ledger", ["BatchGetItem", "GetItem", "Query", "ConditionCheckItem", ...WRITES]),
+  table("ledger", ["BatchGetItem", "GetItem", "Query", "ConditionCheckItem", "BatchWriteItem", ...WRITES]),
   table("blocks", ["BatchGetItem", "GetItem", "Query", ...WRITES]),
 ];
 

@@ -47,15 +47,17 @@ async function exercise() {
         calls.push(...partitions.map((pk) => ({ name, action, table: table.split("-").at(-1), pk, index })));
       if (operation === "Query")
         note(operation, request.TableName, [request.ExpressionAttributeValues[":pk"]?.S], request.IndexName);
-      for (const [table, { Keys }] of Object.entries(request.RequestItems ?? {}))
+      for (const [table, asked] of Object.entries(request.RequestItems ?? {})) {
+        const keys = asked.Keys ?? asked.map(({ DeleteRequest }) => DeleteRequest.Key);
         note(
           operation,
           table,
-          Keys.map(({ pk }) => pk.S),
+          keys.map(({ pk }) => pk.S),
         );
+      }
       for (const [kind, { TableName, Item, Key }] of (request.TransactItems ?? []).flatMap(Object.entries))
         note(`${kind}Item`, TableName, [(Item ?? Key).pk.S]);
-      if (!["Query", "BatchGetItem", "TransactGetItems", "TransactWriteItems"].includes(operation))
+      if (!["Query", "BatchGetItem", "BatchWriteItem", "TransactGetItems", "TransactWriteItems"].includes(operation))
         note(operation, request.TableName, [undefined]);
       return send();
     }),

@@ -1,6 +1,8 @@
 import { type DynamoDBClient, TransactionCanceledException } from "@aws-sdk/client-dynamodb";
 import {
   BatchGetCommand,
+  BatchWriteCommand,
+  type BatchWriteCommandInput,
   DynamoDBDocumentClient,
   QueryCommand,
   type QueryCommandInput,
@@ -9,7 +11,7 @@ import {
 import DataLoader from "dataloader";
 import type * as z from "zod";
 import type { Clock } from "../../base/clock.ts";
-import { distinctBy } from "../../base/collections.ts";
+import { chunks, distinctBy } from "../../base/collections.ts";
 import type { TableRole, Tables } from "../schema.ts";
 import { type Action, type Address, addressId, type Key } from "./actions.ts";
 import type { Item } from "./formats.ts";
@@ -19,6 +21,7 @@ import { RetryPolicy, type Send } from "./retry-policy.ts";
 import { type FailedActions, MARSHALL_OPTIONS, type PlainAction, sendOnce, Writer } from "./writer.ts";
 
 const KEYS_PER_READ = 100;
+const KEYS_PER_DELETE = 25;
 const ROLES: TableRole[] = ["ledger", "blocks"];
 
 /** Items that were read, keyed by `addressId`. */
@@ -102,6 +105,25 @@ export class Database {
   /** Sends a write that must not be applied twice. If this throws, the write may or may not have been applied. */
   writeOnce(action: PlainAction): Promise<Item | undefined> {
     return this.send((options) => sendOnce(this.client, this.tables, action, options));
+  }
+
+  /** Deletes items outside any transaction, at half the price. If this throws, only some may be gone. */
+  async deleteAll(table: TableRole, keys: Key[]): Promise<void> {
+    const name = this.tables[table];
+    const deleteSome = async (some: Key[]): Promise<void> => {
+      let pending: NonNullable<BatchWriteCommandInput["RequestItems"]>[string] = some.map(({ pk, sk }) => ({
+        DeleteRequest: { Key: { pk, sk } },
+      }));
+      for (let fruitless = 0; pending.length > 0; ) {
+        const request = { RequestItems: { [name]: pending } };
+        const answer = await this.send((options) => this.client.send(new BatchWriteCommand(request), options));
+        const left = answer.UnprocessedItems?.[name] ?? [];
+        if (left.length === pending.length) fruitless++;
+        if (left.length > 0) await this.retryPolicy.wait(fruitless, "items were left undeleted");
+        pending = left;
+      }
+    };
+    await Promise.all(chunks(keys, KEYS_PER_DELETE).map(deleteSome));
   }
 
   /** A range's items in the order of their sort keys. */

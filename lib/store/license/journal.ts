@@ -37,7 +37,7 @@ export interface JournalBounds {
 }
 
 /** A write is billed by the kilobyte, so `tailBytes` is what keeps a usual head within one. */
-export const JOURNAL_BOUNDS: JournalBounds = { lines: 10_000, pages: 250, tailBytes: 640 };
+export const JOURNAL_BOUNDS: JournalBounds = { lines: 10_000, pages: 400, tailBytes: 640 };
 /** Work that spans many licenses reads no more of their journals into memory than this. */
 export const JOURNALS_AT_ONCE = 50;
 const FOLD_EVERY_MS = HOUR_MS;
@@ -122,5 +122,8 @@ export async function deleteFoldedPages(db: Database, license: string, folded: n
     ProjectionExpression: "sk",
   });
   for await (const { sk } of rows) pages.push(Number(sk));
-  await Promise.all(pages.map((page) => db.write([{ at: keys.journalPage(license, page), delete: true }])));
+  await db.deleteAll(
+    "ledger",
+    pages.map((page) => keys.journalPage(license, page)),
+  );
 }
