@@ -1,5 +1,5 @@
 import type { Budget } from "../../base/clock.ts";
-import { jsonBytes, PAGE_BYTES } from "../../base/cursor.ts";
+import { jsonBytes } from "../../base/cursor.ts";
 import type { CallQuery, Calls } from "../../contract/calls.ts";
 import { keptValue } from "../../model/calls/details.ts";
 import {
@@ -19,6 +19,8 @@ import { scanCalls } from "./scan.ts";
 
 /** The first page is small, so that the user soon sees something. */
 const FIRST_PAGE_BYTES = 100_000;
+/** Each page reads the journal again, so the others are as large as Lambda's 6 MB allow after escaping. */
+const LATER_PAGE_BYTES = 4_000_000;
 
 /** A page of a license's calls. It holds everything that was committed before it was asked for. */
 export async function listCalls(core: Core, query: CallQuery, budget: Budget): Promise<Calls> {
@@ -46,7 +48,7 @@ export async function listCalls(core: Core, query: CallQuery, budget: Budget): P
       };
     }
     const items: CallView[] = [];
-    let room = cursor === undefined ? FIRST_PAGE_BYTES : PAGE_BYTES;
+    let room = cursor === undefined ? FIRST_PAGE_BYTES : LATER_PAGE_BYTES;
     const take = (use: KeptUse): boolean => {
       if (!isWanted(use)) return true;
       const item = show(use);

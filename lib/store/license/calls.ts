@@ -21,8 +21,8 @@ import { readUnfoldedPages } from "./totals.ts";
 const PAGES_PER_SEGMENT = 32;
 /** Lines of this size fit an item even if they do not compress. */
 const PART_BYTES = 350_000;
-/** Few, since a page of a list needs only about eight full items, and what it does not use is read again. */
-const ITEMS_PER_READ = 12;
+/** Few, since a page of a list needs only about 16 full items, and what it does not use is read again. */
+const ITEMS_PER_READ = 10;
 
 export const segmentOf = (page: number): number => Math.floor(page / PAGES_PER_SEGMENT);
 
