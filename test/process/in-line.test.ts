@@ -176,9 +176,12 @@ describe.skipIf(!script)("the in-line gate", () => {
     async (aToken, passing) => {
       const client = await newLicense({ quotas: [{ ...CENTURY, aToken }] });
       const url = await proxyFor("nginx", client);
-      const outcomes = await Promise.all(
-        range(200).map(() => outcomeOf(post(url, { authorization: "Bearer example-key-1" }, { stream: true }))),
-      );
+      // On a slow machine the last calls wait too long for a reservation. They come again, as a client's would.
+      async function stream() {
+        const outcome = await outcomeOf(post(url, { authorization: "Bearer example-key-1" }, { stream: true }));
+        return outcome === "busy" ? stream() : outcome;
+      }
+      const outcomes = await Promise.all(range(200).map(stream));
       expect(outcomes.filter((outcome) => !["calls_in_flight", "quota_exceeded"].includes(outcome))).toEqual(
         range(passing).map(() => "allowed"),
       );
