@@ -175,6 +175,7 @@ describe("formats", () => {
     expect(upgraded({ ...head, books: ["q:a", "q:b"], hasHomes: true })).toEqual({
       ...unused,
       firstBook: "q:a",
+      callsKeptAfter: 5,
       arrivedAt: 5,
       daysKeptAfter: 5,
     });
