@@ -7,6 +7,11 @@ export function entryOf<K, V>(map: Map<K, V>, key: K, create: () => NoInfer<V>):
   return created;
 }
 
+/** A record's value under a name that a user chose. A plain look-up of `constructor` would find `Object`'s. */
+export function ownValue<V>(record: Record<string, V>, name: string): V | undefined {
+  return Object.hasOwn(record, name) ? record[name] : undefined;
+}
+
 /** `Map.groupBy`, which Node 20 lacks. */
 export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
   const groups = new Map<K, T[]>();

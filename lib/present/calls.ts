@@ -1,10 +1,8 @@
+import { ownValue } from "../base/collections.ts";
 import type { LicenseOutlook } from "../contract/reports.ts";
 import { TOKEN_COUNTS } from "../model/calls/details.ts";
 import type { CallView } from "../model/calls/kept.ts";
 import type { Cell } from "./csv.ts";
-
-const valueIn = (values: Record<string, string>, name: string): string | undefined =>
-  Object.hasOwn(values, name) ? values[name] : undefined;
 
 /** The header of a CSV of calls, and how to fill a row. `quota correct` reads these columns back. */
 export function callColumns({ meters, keep }: Pick<LicenseOutlook, "meters" | "keep">): {
@@ -25,8 +23,8 @@ export function callColumns({ meters, keep }: Pick<LicenseOutlook, "meters" | "k
       ...plain.map((name) => call[name]),
       // A call's amounts are never negative, so as text they need no care against being taken for a formula.
       call.aToken,
-      ...meters.map((name) => valueIn(call.meters, name)),
-      ...fields.map((name) => valueIn(call.fields, name)),
+      ...meters.map((name) => ownValue(call.meters, name)),
+      ...fields.map((name) => ownValue(call.fields, name)),
       call.corrected?.was,
       call.corrected?.note,
       call.corrected?.by,

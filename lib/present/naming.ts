@@ -1,4 +1,4 @@
-import { compareUtf8 } from "../base/collections.ts";
+import { compareUtf8, ownValue } from "../base/collections.ts";
 import type { Naming } from "../contract/reports.ts";
 
 // A license's name and labels, as columns. A column that would be empty throughout is left out.
@@ -34,7 +34,7 @@ export function csvNaming(rows: Naming[]): Columns {
   const names = [...new Set(rows.flatMap(({ labels = {} }) => Object.keys(labels)))].sort(compareUtf8);
   const columnOf = (name: string): Column => ({
     title: `label:${name}`,
-    cellOf: ({ labels = {} }) => (Object.hasOwn(labels, name) ? labels[name] : undefined),
+    cellOf: ({ labels = {} }) => ownValue(labels, name),
   });
   return nonEmptyColumns(rows, [{ title: "name", cellOf: ({ name }) => name }, ...names.map(columnOf)]);
 }

@@ -1,7 +1,7 @@
 import Big from "big.js";
 import { Temporal } from "temporal-polyfill";
 import type { DayRange } from "../base/calendar.ts";
-import { entryOf } from "../base/collections.ts";
+import { entryOf, ownValue } from "../base/collections.ts";
 import type { ApiClient } from "../contract/client.ts";
 import type { Naming, Report, ReportRow } from "../contract/reports.ts";
 import { type AnyGrouping, needsCalls } from "../model/calls/groups.ts";
@@ -141,7 +141,7 @@ export class ReportReader {
 /** The sum of two parts of a row. It is unknown if it is 0 and a part is unknown. */
 function addUsed(earlier: ReportRow["used"], later: ReportRow["used"]): ReportRow["used"] {
   const sums = Object.entries(later).map(([meter, amount]) => {
-    const before = Object.hasOwn(earlier, meter) ? earlier[meter] : undefined;
+    const before = ownValue(earlier, meter);
     const sum = new Big(amount ?? 0).plus(before ?? 0);
     return [meter, sum.eq(0) && (amount === null || before === null) ? null : sum.toFixed()];
   });
@@ -150,7 +150,7 @@ function addUsed(earlier: ReportRow["used"], later: ReportRow["used"]): ReportRo
 
 /** A row's amount of a meter: undefined if its license has no such meter, and null if the amount is unknown. */
 export function usedOf({ used }: ReportRow, meter: string): string | null | undefined {
-  return Object.hasOwn(used, meter) ? used[meter] : undefined;
+  return ownValue(used, meter);
 }
 
 export function largestFirst(rows: ReportRow[]): ReportRow[] {

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { type Amount, formatAmount } from "../../base/amount.ts";
+import { ownValue } from "../../base/collections.ts";
 import { Refusal, someOf } from "../../base/refusal.ts";
 import { iso } from "../../base/time.ts";
 import type { License } from "../catalog/license.ts";
@@ -38,7 +39,7 @@ export function withCorrections(lines: KeptLine[]): KeptUse[] {
 }
 
 export function keptField(call: CallDetails | undefined, name: string): string | undefined {
-  return call?.fields && Object.hasOwn(call.fields, name) ? call.fields[name] : undefined;
+  return call?.fields && ownValue(call.fields, name);
 }
 
 /** A line's amount of the meter whose totals are stored under this name. */
