@@ -2,7 +2,7 @@ import { BOUNDS } from "../base/bounds.ts";
 import { compareUtf8 } from "../base/collections.ts";
 import { describeFault, type Fault, messageOf, Refusal } from "../base/refusal.ts";
 import { ApiError } from "../contract/client.ts";
-import type { Unreadable } from "../contract/views.ts";
+import type { Unreadable } from "../contract/lists.ts";
 import { listFaults } from "../model/catalog/sizes.ts";
 import { describeUnreadable } from "../present/left-out.ts";
 import { WrongUsage } from "./options.ts";

@@ -4,7 +4,7 @@ import { Table } from "console-table-printer";
 import { stringify } from "csv-stringify/sync";
 import yoctoSpinner from "yocto-spinner";
 import { allItems } from "../contract/client.ts";
-import type { Unreadable } from "../contract/views.ts";
+import type { Unreadable } from "../contract/lists.ts";
 import { type Cell, FOR_SPREADSHEETS } from "../present/csv.ts";
 import { LeftOut } from "../present/left-out.ts";
 import { printable } from "../present/printable.ts";

@@ -1,6 +1,6 @@
 import type { GrantView, PeriodView } from "../contract/balances.ts";
 import type { Delivery } from "../contract/receivers.ts";
-import type { LimitUse } from "../contract/views.ts";
+import type { LimitUse } from "../contract/usage.ts";
 import type { WebhookBody } from "../contract/webhooks.ts";
 import type { Notice } from "../model/usage/notices.ts";
 import {

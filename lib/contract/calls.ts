@@ -4,8 +4,9 @@ import { idSchema, textSchema } from "../base/fields.ts";
 import { CORRECTION_FAULTS } from "../model/calls/correct.ts";
 import { callViewSchema } from "../model/calls/kept.ts";
 import { isBound } from "../model/calls/range.ts";
+import { listOf } from "./lists.ts";
 import { textsParam } from "./reports.ts";
-import { listOf, rowsSchema } from "./views.ts";
+import { rowsSchema } from "./rows.ts";
 
 export const boundSchema = z
   .string()

@@ -7,7 +7,8 @@ import { blockSchema } from "../model/blocks/block.ts";
 import { needsCalls } from "../model/calls/groups.ts";
 import { perShape } from "../model/catalog/key.ts";
 import { GROUPINGS } from "../model/usage/days.ts";
-import { listOfMany, quotaUseSchema } from "./views.ts";
+import { listOfMany } from "./lists.ts";
+import { quotaUseSchema } from "./usage.ts";
 
 // Usage over time, as the API shows it.
 

@@ -3,8 +3,8 @@ import type { DayRange } from "../base/calendar.ts";
 import { idSchema } from "../base/fields.ts";
 import { messageOf } from "../base/refusal.ts";
 import { type ApiClient, ApiError, allItems } from "../contract/client.ts";
+import type { Unreadable } from "../contract/lists.ts";
 import type { Closed } from "../contract/routes/statements.ts";
-import type { Unreadable } from "../contract/views.ts";
 import type { LicenseFilter } from "../model/catalog/license.ts";
 import { LeftOut } from "./left-out.ts";
 

@@ -1,6 +1,6 @@
 import { someOf } from "../base/refusal.ts";
+import type { Explanation, TokenState } from "../contract/explanation.ts";
 import { RECEIVERS, tmsCanBeToldOf } from "../contract/receivers.ts";
-import type { Explanation, TokenState } from "../contract/views.ts";
 import { describeUse } from "../model/blocks/block.ts";
 import { describeScope } from "../model/usage/scope.ts";
 

@@ -1,4 +1,4 @@
-import type { Unreadable } from "../contract/views.ts";
+import type { Unreadable } from "../contract/lists.ts";
 
 /** Collects the licenses that the API left out of a paged list because their stored data cannot be read. */
 export class LeftOut {

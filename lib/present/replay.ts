@@ -1,5 +1,5 @@
 import type { ApiClient } from "../contract/client.ts";
-import type { Replayed } from "../contract/views.ts";
+import type { Replayed } from "../contract/parked.ts";
 import type { ParkReason } from "../model/usage/event.ts";
 import { atLeast, pluralize } from "./words.ts";
 

@@ -1,8 +1,9 @@
 import Big from "big.js";
 import { formatDate } from "../base/format-date.ts";
 import type { Granted, GrantView } from "../contract/balances.ts";
+import type { ManualAnswer } from "../contract/blocks.ts";
 import type { Edited } from "../contract/license-changes.ts";
-import type { LimitUse, ManualAnswer, Usage } from "../contract/views.ts";
+import type { LimitUse, Usage } from "../contract/usage.ts";
 import { type Block, describeInterval, standardMessage, withoutNote } from "../model/blocks/block.ts";
 import { describeSelector } from "../model/catalog/rules.ts";
 import { NO_QUOTA } from "../model/catalog/schema.ts";

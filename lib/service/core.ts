@@ -1,7 +1,7 @@
 import type { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import type { Clock } from "../base/clock.ts";
 import { messageOf } from "../base/refusal.ts";
-import type { Unreadable } from "../contract/views.ts";
+import type { Unreadable } from "../contract/lists.ts";
 import { NO_QUOTA } from "../model/catalog/schema.ts";
 import type { Draft } from "../model/commit/draft.ts";
 import { coreSettings, type Environment, eventSettings, readSettings } from "../platform/settings.ts";

@@ -4,7 +4,7 @@ import { groupBy, isRepeat } from "../base/collections.ts";
 import { splitRows } from "../base/json.ts";
 import { Refusal } from "../base/refusal.ts";
 import { iso } from "../base/time.ts";
-import type { ParkedDetail, ParkedRow, Replayed } from "../contract/views.ts";
+import type { ParkedDetail, ParkedRow, Replayed } from "../contract/parked.ts";
 import { clientOf, type ParkReason, readFields } from "../model/usage/event.ts";
 import { ignoreUnreadable } from "../store/faults.ts";
 import { readMarker } from "../store/license/markers.ts";

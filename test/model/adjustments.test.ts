@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { adjustmentSchema } from "../../lib/contract/views.ts";
+import { adjustmentSchema } from "../../lib/contract/adjustments.ts";
 import { applyAdjustment, isSameAdjustment } from "../../lib/model/usage/adjust.ts";
 import { NO_TOKEN } from "../../lib/model/usage/event.ts";
 import { MemoryLicense } from "../support/memory-license.ts";

@@ -1,7 +1,7 @@
 import Big from "big.js";
 import { entryOf } from "../../base/collections.ts";
 import { zoneSchema } from "../../base/time.ts";
-import type { Backfill, Backfilled } from "../../contract/views.ts";
+import type { Backfill, Backfilled } from "../../contract/rows.ts";
 import { NoticeTally } from "../../model/usage/notices.ts";
 import { describeKeptCalls } from "../../present/report.ts";
 import { amount, formatTime, pluralize } from "../../present/words.ts";

@@ -1,7 +1,8 @@
 import { someOf } from "../../base/refusal.ts";
 import type { ApiClient } from "../../contract/client.ts";
+import type { Explanation } from "../../contract/explanation.ts";
 import type { OverviewRow } from "../../contract/reports.ts";
-import type { Explanation, ScopeChoice, Usage } from "../../contract/views.ts";
+import type { ScopeChoice, Usage } from "../../contract/usage.ts";
 import { compileLicense, type License } from "../../model/catalog/license.ts";
 import { describeSelector } from "../../model/catalog/rules.ts";
 import { NO_QUOTA } from "../../model/catalog/schema.ts";

@@ -1,7 +1,7 @@
 import pMap from "p-map";
 import { allItems } from "../../contract/client.ts";
+import { parkReasonSchema } from "../../contract/parked.ts";
 import { RECEIVERS, type Receiver } from "../../contract/receivers.ts";
-import { parkReasonSchema } from "../../contract/views.ts";
 import { LeftOut } from "../../present/left-out.ts";
 import { printable } from "../../present/printable.ts";
 import { describeReplay, replayAll } from "../../present/replay.ts";

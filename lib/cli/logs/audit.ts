@@ -2,7 +2,7 @@ import { formatAmount, parseAmount } from "../../base/amount.ts";
 import { idText } from "../../base/fields.ts";
 import { iso } from "../../base/time.ts";
 import { type ApiClient, ApiError } from "../../contract/client.ts";
-import type { Backfill, Backfilled } from "../../contract/views.ts";
+import type { Backfill, Backfilled } from "../../contract/rows.ts";
 import type { CallView } from "../../model/calls/kept.ts";
 import { readFields } from "../../model/usage/event.ts";
 import { MOST_LISTED } from "./send.ts";

@@ -1,5 +1,16 @@
 import { idSchema } from "../../base/fields.ts";
+import {
+  checkSchema,
+  gatewayBlockSchema,
+  manualAnswerSchema,
+  manualBlockSchema,
+  manualLiftSchema,
+  standingBlockSchema,
+  verdictSchema,
+} from "../blocks.ts";
+import { explanationSchema } from "../explanation.ts";
 import { licenseClientsSchema, stageSchema } from "../gate-messages.ts";
+import { listOfMany } from "../lists.ts";
 import {
   amendedSchema,
   amendmentSchema,
@@ -9,7 +20,6 @@ import {
   reserveSchema,
 } from "../reservations.ts";
 import { matchSchema } from "../search.ts";
-import * as views from "../views.ts";
 import { byId, get, paged, post, put, type Route, remove } from "./route.ts";
 
 const blockListParams = paged.extend({ license: idSchema.optional() });
@@ -24,8 +34,8 @@ export const BLOCK_ROUTES = {
     gateway: true,
     reader: true,
     statuses: { 200: "The call may go ahead", ...CALL_REFUSED },
-    body: views.checkSchema,
-    response: views.verdictSchema,
+    body: checkSchema,
+    response: verdictSchema,
   },
   reserve: {
     ...post,
@@ -60,8 +70,8 @@ export const BLOCK_ROUTES = {
     path: "/v1/explain",
     summary: "A call's scopes, each with its limits, its block and what the receivers have",
     reader: true,
-    body: views.checkSchema,
-    response: views.explanationSchema,
+    body: checkSchema,
+    response: explanationSchema,
   },
   search: {
     ...get,
@@ -69,7 +79,7 @@ export const BLOCK_ROUTES = {
     summary: "The consumers that a client, a token, or a part of a license's name or id stands for",
     reader: true,
     params: paged.extend({ text: idSchema }),
-    response: views.listOfMany(matchSchema),
+    response: listOfMany(matchSchema),
   },
   listBlocks: {
     ...get,
@@ -78,7 +88,7 @@ export const BLOCK_ROUTES = {
     gateway: true,
     reader: true,
     params: blockListParams,
-    response: views.listOfMany(views.gatewayBlockSchema).extend({ stage: stageSchema }),
+    response: listOfMany(gatewayBlockSchema).extend({ stage: stageSchema }),
   },
   listBlocksWithNotes: {
     ...get,
@@ -86,7 +96,7 @@ export const BLOCK_ROUTES = {
     summary: "The same, with the notes of manual blocks",
     reader: true,
     params: blockListParams,
-    response: views.listOfMany(views.standingBlockSchema),
+    response: listOfMany(standingBlockSchema),
   },
   listClients: {
     ...get,
@@ -95,20 +105,20 @@ export const BLOCK_ROUTES = {
     gateway: true,
     reader: true,
     params: paged,
-    response: views.listOfMany(licenseClientsSchema).extend({ stage: stageSchema }),
+    response: listOfMany(licenseClientsSchema).extend({ stage: stageSchema }),
   },
   block: {
     ...put,
     path: "/v1/blocks/manual",
     summary: "Block a scope by hand",
-    body: views.manualBlockSchema,
-    response: views.manualAnswerSchema,
+    body: manualBlockSchema,
+    response: manualAnswerSchema,
   },
   unblock: {
     ...remove,
     path: "/v1/blocks/manual",
     summary: "Remove a manual block; answers with any block that still stands",
-    body: views.manualLiftSchema,
-    response: views.manualAnswerSchema,
+    body: manualLiftSchema,
+    response: manualAnswerSchema,
   },
 } as const satisfies Record<string, Route>;

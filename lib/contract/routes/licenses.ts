@@ -3,8 +3,8 @@ import { idSchema } from "../../base/fields.ts";
 import { historyViewSchema } from "../../model/commit/history.ts";
 import { grantedSchema, grantRequestSchema, grantSchema, revocationSchema, statedPeriodSchema } from "../balances.ts";
 import { deletedSchema, editedSchema, erasedSchema, erasureSchema } from "../license-changes.ts";
+import { listOf, listOfMany } from "../lists.ts";
 import { licenseFilterParams } from "../reports.ts";
-import * as views from "../views.ts";
 import { byId, cursor, flag, get, paged, post, put, type Route, remove } from "./route.ts";
 
 export const licenseBody = z.record(z.string(), z.unknown());
@@ -18,7 +18,7 @@ export const LICENSE_ROUTES = {
     summary: "The catalog",
     reader: true,
     params: paged.extend(licenseFilterParams),
-    response: views.listOfMany(licenseBody),
+    response: listOfMany(licenseBody),
   },
   getLicense: {
     ...get,
@@ -68,7 +68,7 @@ export const LICENSE_ROUTES = {
     summary: "Each period that has begun, with who paid for its usage and what is stated",
     reader: true,
     params: byId.extend({ cursor }),
-    response: views.listOf(statedPeriodSchema),
+    response: listOf(statedPeriodSchema),
   },
   listGrants: {
     ...get,
@@ -76,7 +76,7 @@ export const LICENSE_ROUTES = {
     summary: "A license's grants in the order in which they pay, each with what it has paid",
     reader: true,
     params: byId.extend({ cursor }),
-    response: views.listOf(grantSchema),
+    response: listOf(grantSchema),
   },
   grant: {
     ...post,
@@ -100,6 +100,6 @@ export const LICENSE_ROUTES = {
     summary: "Blocks, warnings, adjustments and catalog changes, newest first",
     reader: true,
     params: byId.extend({ cursor }),
-    response: views.listOf(historyViewSchema),
+    response: listOf(historyViewSchema),
   },
 } as const satisfies Record<string, Route>;

@@ -1,7 +1,11 @@
 import * as z from "zod";
 import { idSchema } from "../../base/fields.ts";
+import { tokenSchema } from "../explanation.ts";
+import { listOf, unreadableSchema } from "../lists.ts";
+import { parkedDetailSchema, parkedRowSchema, parkReasonSchema, replayedSchema } from "../parked.ts";
 import { RECEIVERS } from "../receivers.ts";
-import * as views from "../views.ts";
+import { rejectedSchema, rowsSchema } from "../rows.ts";
+import { statusSchema } from "../status.ts";
 import { byId, cursor, flag, get, paged, post, put, type Route, remove } from "./route.ts";
 
 const receiver = z.enum(RECEIVERS);
@@ -21,7 +25,7 @@ export const OPERATION_ROUTES = {
     summary: "Rows that could not be counted, in the order of their first arrival",
     reader: true,
     params: paged,
-    response: views.listOf(views.parkedRowSchema),
+    response: listOf(parkedRowSchema),
   },
   replay: {
     ...post,
@@ -29,16 +33,16 @@ export const OPERATION_ROUTES = {
     summary: "Replay the named parked rows, or a page of all of them",
     params: paged,
     body: z
-      .strictObject({ ids: z.array(idSchema).max(500).optional(), reason: views.parkReasonSchema.optional() })
+      .strictObject({ ids: z.array(idSchema).max(500).optional(), reason: parkReasonSchema.optional() })
       .default({}),
-    response: views.replayedSchema,
+    response: replayedSchema,
   },
   showParked: {
     ...get,
     path: "/v1/parked/{id}",
     summary: "One parked row; the values of fields that we do not read are hidden without `reveal`",
     params: byId.extend({ reveal: flag, offset: z.coerce.number().int().min(0).default(0) }),
-    response: views.parkedDetailSchema,
+    response: parkedDetailSchema,
   },
   discard: {
     ...remove,
@@ -53,21 +57,21 @@ export const OPERATION_ROUTES = {
     summary: "What TMS last reported of a token, and our last delivery or error",
     reader: true,
     params: byId,
-    response: views.tokenSchema,
+    response: tokenSchema,
   },
   importTokens: {
     ...post,
     path: "/v1/tokens",
     summary: "Record TMS reports, each row the JSON text of one",
-    body: views.rowsSchema,
-    response: z.object({ recorded: z.number(), rejected: views.rejectedSchema }),
+    body: rowsSchema,
+    response: z.object({ recorded: z.number(), rejected: rejectedSchema }),
   },
   status: {
     ...get,
     path: "/v1/status",
     summary: "Backlog, parked rows, undelivered changes and the switches",
     reader: true,
-    response: views.statusSchema,
+    response: statusSchema,
   },
   setDelivery: {
     ...put,
@@ -82,6 +86,6 @@ export const OPERATION_ROUTES = {
     path: "/v1/delivery/{receiver}/resync",
     summary: "Send a page of everything to a receiver again",
     params: z.strictObject({ receiver, cursor }),
-    response: z.object({ queued: z.number(), next: z.string().nullable(), unreadable: views.unreadableSchema }),
+    response: z.object({ queued: z.number(), next: z.string().nullable(), unreadable: unreadableSchema }),
   },
 } as const satisfies Record<string, Route>;

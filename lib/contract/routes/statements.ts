@@ -2,8 +2,8 @@ import * as z from "zod";
 import { idSchema } from "../../base/fields.ts";
 import { statementSchema } from "../../model/statements/statement.ts";
 import { editedSchema } from "../license-changes.ts";
+import { listOfMany } from "../lists.ts";
 import { day, FROM_BEFORE_UNTIL, licenseFilterParams, namingSchema } from "../reports.ts";
-import { listOfMany } from "../views.ts";
 import { byId, flag, get, paged, post, type Route } from "./route.ts";
 
 const range = { from: day, until: day.describe("Excluded.") };

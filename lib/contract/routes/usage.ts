@@ -2,6 +2,8 @@ import * as z from "zod";
 import { BOUNDS } from "../../base/bounds.ts";
 import { idSchema, textSchema } from "../../base/fields.ts";
 import { zoneSchema } from "../../base/time.ts";
+import { adjustedSchema, adjustmentSchema } from "../adjustments.ts";
+import { listOfMany } from "../lists.ts";
 import {
   licenseFilterParams,
   outlookParams,
@@ -10,7 +12,8 @@ import {
   reportParams,
   reportSchema,
 } from "../reports.ts";
-import * as views from "../views.ts";
+import { backfilledSchema, backfillSchema } from "../rows.ts";
+import { scopeChoiceSchema, usageSchema } from "../usage.ts";
 import { byId, cursor, flag, get, paged, post, type Route } from "./route.ts";
 
 /** Reading usage, and adding to it. */
@@ -21,9 +24,9 @@ export const USAGE_ROUTES = {
     summary: "A quota's totals and limits by scope; by default the active quota's",
     reader: true,
     params: byId
-      .extend({ cursor, quota: idSchema.optional(), ...views.scopeChoiceSchema.shape })
+      .extend({ cursor, quota: idSchema.optional(), ...scopeChoiceSchema.shape })
       .refine(({ only, search }) => !(only && search), "takes only or search, not both"),
-    response: views.usageSchema,
+    response: usageSchema,
   },
   report: {
     ...get,
@@ -39,7 +42,7 @@ export const USAGE_ROUTES = {
     summary: "Each license's use, what is left, its blocks, and the day it runs out",
     reader: true,
     params: paged.extend(licenseFilterParams),
-    response: views.listOfMany(overviewRowSchema),
+    response: listOfMany(overviewRowSchema),
   },
   outlook: {
     ...get,
@@ -53,8 +56,8 @@ export const USAGE_ROUTES = {
     ...post,
     path: "/v1/adjustments",
     summary: "Add a signed amount, once per id",
-    body: views.adjustmentSchema,
-    response: views.adjustedSchema,
+    body: adjustmentSchema,
+    response: adjustedSchema,
   },
   ingest: {
     ...post,
@@ -65,7 +68,7 @@ export const USAGE_ROUTES = {
       timeField: textSchema(BOUNDS.nameBytes).optional(),
       timezone: zoneSchema.optional(),
     }),
-    body: views.backfillSchema,
-    response: views.backfilledSchema,
+    body: backfillSchema,
+    response: backfilledSchema,
   },
 } as const satisfies Record<string, Route>;

@@ -1,7 +1,7 @@
 import pMap from "p-map";
 import { groupBy } from "../../base/collections.ts";
+import type { Unreadable } from "../../contract/lists.ts";
 import type { Receiver } from "../../contract/receivers.ts";
-import type { Unreadable } from "../../contract/views.ts";
 import { distrust } from "../../model/blocks/tms.ts";
 import type { Draft } from "../../model/commit/draft.ts";
 import { announceTombstone } from "../../model/removal/tombstone.ts";

@@ -1,7 +1,7 @@
 import type { Fields } from "../../base/fields.ts";
 import { Refusal, someOf } from "../../base/refusal.ts";
 import { iso } from "../../base/time.ts";
-import type { Explanation, TokenState } from "../../contract/views.ts";
+import type { Explanation, TokenState } from "../../contract/explanation.ts";
 import { endOf, enforced, outrankedManual } from "../../model/blocks/block.ts";
 import { mayHold } from "../../model/blocks/overlap.ts";
 import { isRetryingNotFound, type TokenRecord } from "../../model/blocks/tms.ts";

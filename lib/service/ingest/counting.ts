@@ -4,7 +4,7 @@ import { formatAmount } from "../../base/amount.ts";
 import type { Budget } from "../../base/clock.ts";
 import { entryOf, groupBy } from "../../base/collections.ts";
 import { iso } from "../../base/time.ts";
-import type { Backfill, Backfilled } from "../../contract/views.ts";
+import type { Backfill, Backfilled } from "../../contract/rows.ts";
 import type { License } from "../../model/catalog/license.ts";
 import { eventReader, isRejection, type Rejection, type TimeFormat } from "../../model/usage/event.ts";
 import { type Environment, eventSettings, readSettings } from "../../platform/settings.ts";

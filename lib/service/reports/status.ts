@@ -1,7 +1,7 @@
 import { firstItems } from "../../base/collections.ts";
 import { DAY_MS, iso, SECOND_MS } from "../../base/time.ts";
 import type { Receiver } from "../../contract/receivers.ts";
-import type { Queue, Status } from "../../contract/views.ts";
+import type { Queue, Status } from "../../contract/status.ts";
 import type { Broker } from "../../receivers/broker.ts";
 import { dueEntries, firstDue } from "../../store/delivery/due.ts";
 import { isPaused, unsentChanges } from "../../store/delivery/outbox.ts";

@@ -1,5 +1,5 @@
 import { decodeCursor, encodeCursor } from "../../base/cursor.ts";
-import type { ScopeChoice } from "../../contract/views.ts";
+import type { ScopeChoice } from "../../contract/usage.ts";
 import type { LicenseView } from "../../model/commit/view.ts";
 import { describeScope, type Scope, scopeKey } from "../../model/usage/scope.ts";
 import { pageOfBlocks, recordIfReadable } from "../../store/license/block-records.ts";

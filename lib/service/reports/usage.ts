@@ -2,7 +2,7 @@ import { formatAmount } from "../../base/amount.ts";
 import { countFitting } from "../../base/cursor.ts";
 import { Refusal, someOf } from "../../base/refusal.ts";
 import { iso } from "../../base/time.ts";
-import type { LimitUse, ScopeChoice, Usage } from "../../contract/views.ts";
+import type { LimitUse, ScopeChoice, Usage } from "../../contract/usage.ts";
 import { fundsOf } from "../../model/balance/balance.ts";
 import { nearestPeriod, type Period, periodById } from "../../model/balance/periods.ts";
 import { isLive, limitStatesOf } from "../../model/blocks/limits.ts";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { queuesSchema } from "../../contract/views.ts";
+import { queuesSchema } from "../../contract/status.ts";
 import type { Database } from "../dynamo/database.ts";
 import { jsonText } from "../dynamo/items.ts";
 import { keys } from "../dynamo/keys.ts";

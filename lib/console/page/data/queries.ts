@@ -1,6 +1,6 @@
 import { QueryClient, useQuery } from "@tanstack/preact-query";
 import { ApiClient, ApiError } from "../../../contract/client.ts";
-import type { Unreadable } from "../../../contract/views.ts";
+import type { Unreadable } from "../../../contract/lists.ts";
 import { LeftOut } from "../../../present/left-out.ts";
 import { API_PREFIX, SECRET_NAME } from "../../protocol.ts";
 

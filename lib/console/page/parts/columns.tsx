@@ -2,7 +2,7 @@ import type { DayRange } from "../../../base/calendar.ts";
 import { compareUtf8 } from "../../../base/collections.ts";
 import { formatDate } from "../../../base/format-date.ts";
 import type { ReportRow } from "../../../contract/reports.ts";
-import type { LimitUse } from "../../../contract/views.ts";
+import type { LimitUse } from "../../../contract/usage.ts";
 import { type AnyGrouping, fieldsOf } from "../../../model/calls/groups.ts";
 import type { Scope } from "../../../model/usage/scope.ts";
 import { sortedByAmount } from "../../../present/report.ts";

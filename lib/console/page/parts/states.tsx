@@ -1,7 +1,7 @@
 import { type ComponentChildren, createContext, type VNode } from "preact";
 import { useContext, useEffect, useState } from "preact/hooks";
 import { messageOf } from "../../../base/refusal.ts";
-import type { Unreadable } from "../../../contract/views.ts";
+import type { Unreadable } from "../../../contract/lists.ts";
 import { describeUnreadable } from "../../../present/left-out.ts";
 import { describeIncomplete } from "../../../present/report.ts";
 import type { ConsoleProblem } from "../../protocol.ts";

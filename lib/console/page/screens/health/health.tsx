@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { Status } from "../../../../contract/views.ts";
+import type { Status } from "../../../../contract/status.ts";
 import { atLeast, pluralize } from "../../../../present/words.ts";
 import { useApiQuery } from "../../data/queries.ts";
 import { timeColumn } from "../../parts/columns.tsx";

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import type { ApiClient } from "../../../../contract/client.ts";
-import { type ParkedRow, parkReasonSchema } from "../../../../contract/views.ts";
+import { type ParkedRow, parkReasonSchema } from "../../../../contract/parked.ts";
 import { describeReplay, type ReplayChoice, replayAll } from "../../../../present/replay.ts";
 import { Action, closeDialog, Dialog, DialogButton, type Outcome } from "../../actions/dialog.tsx";
 import { useAddress } from "../../address.ts";

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { StandingBlock } from "../../../../contract/views.ts";
+import type { StandingBlock } from "../../../../contract/blocks.ts";
 import { describeScope, narrowness, scopeKey } from "../../../../model/usage/scope.ts";
 import { blockDetail } from "../../../../present/words.ts";
 import { UnblockButton } from "../../actions/block.tsx";

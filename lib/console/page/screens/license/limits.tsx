@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import type { ApiClient, ApiRequest } from "../../../../contract/client.ts";
-import type { LimitUse, ScopeChoice, Usage } from "../../../../contract/views.ts";
+import type { LimitUse, ScopeChoice, Usage } from "../../../../contract/usage.ts";
 import { NO_QUOTA } from "../../../../model/catalog/schema.ts";
 import { type Scope, scopeKey } from "../../../../model/usage/scope.ts";
 import { limitFigures, onlyCounts } from "../../../../present/words.ts";

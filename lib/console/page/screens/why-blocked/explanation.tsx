@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
-import type { Explanation, LimitUse } from "../../../../contract/views.ts";
+import type { Explanation } from "../../../../contract/explanation.ts";
+import type { LimitUse } from "../../../../contract/usage.ts";
 import type { Block } from "../../../../model/blocks/block.ts";
 import { describeScope, scopeKey } from "../../../../model/usage/scope.ts";
 import { describePauses, describeToken, verdictLines } from "../../../../present/explanation.ts";
