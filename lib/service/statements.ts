@@ -1,22 +1,20 @@
-import { pMapIterable } from "p-map";
 import * as z from "zod";
 import { type DayRange, holdsDay } from "../base/calendar.ts";
 import type { Budget } from "../base/clock.ts";
 import { compareUtf8 } from "../base/collections.ts";
-import { countFitting, decodeCursor, encodeCursor, jsonBytes, PAGE_BYTES } from "../base/cursor.ts";
 import { idSchema } from "../base/fields.ts";
 import { iso } from "../base/time.ts";
-import { day, type Naming } from "../contract/reports.ts";
+import { day } from "../contract/reports.ts";
 import type { Closed, StatementList, StatementQuery } from "../contract/routes/statements.ts";
 import type { Period } from "../model/balance/periods.ts";
 import { passesFilter } from "../model/catalog/license.ts";
 import type { Draft } from "../model/commit/draft.ts";
 import { closePeriods, lastDayOf } from "../model/statements/close.ts";
 import type { Statement } from "../model/statements/statement.ts";
-import { licensesFrom } from "../store/license/catalogs.ts";
 import { statementsFrom } from "../store/license/statements.ts";
 import { unassignedUsage } from "./catalog.ts";
-import { type Core, Skipped } from "./core.ts";
+import type { Core } from "./core.ts";
+import { type Part, pageAcrossLicenses } from "./reports/across-licenses.ts";
 import { namingOf, readLicense } from "./reports/lists.ts";
 
 export interface CloseRequest extends DayRange {
@@ -60,41 +58,12 @@ type Dated = Pick<Statement, "date" | "number">;
 const compareStatements = (a: Dated, b: Dated): number => compareUtf8(a.date, b.date) || a.number - b.number;
 
 export async function listStatements(core: Core, query: StatementQuery, budget: Budget): Promise<StatementList> {
-  if (query.license !== undefined) await readLicense(core, query.license);
-  const fitsQuery = ({ license }: Position): boolean => (query.license ?? license) === license;
-  const start = query.cursor === undefined ? undefined : decodeCursor(positionSchema.refine(fitsQuery), query.cursor);
-  const skipped = new Skipped(core);
-  const read = async (license: string): Promise<{ license: string; found: Found | undefined }> => {
-    const after = license === start?.license ? start.after : undefined;
-    return { license, found: await skipped.attempt(license, () => findStatements(core, license, query, after)) };
-  };
-  const ids = query.license === undefined ? licensesFrom(core.db, start?.license) : [query.license];
-  const list: StatementList = { items: [], licenses: [], next: null };
-  const endAt = (position: Position | undefined): StatementList => ({
-    ...list,
-    next: position ? encodeCursor(position) : null,
-    unreadable: skipped.unreadable,
+  const { items, notes, ...end } = await pageAcrossLicenses(core, query, budget, {
+    positionSchema,
+    pace: () => ({ atOnce: LICENSES_AT_ONCE }),
+    read: (license, resumed) => findStatements(core, license, query, resumed?.after),
   });
-  let room = PAGE_BYTES;
-  let isFirst = true;
-  for await (const { license, found } of pMapIterable(ids, read, { concurrency: LICENSES_AT_ONCE })) {
-    if (!isFirst && (room <= 0 || budget() <= 0)) return endAt({ license });
-    isFirst = false;
-    if (!found) continue;
-    const fitting = found.statements.slice(0, countFitting(found.statements, room));
-    list.items.push(...fitting);
-    list.licenses.push({ license, ...found.naming });
-    room -= jsonBytes([fitting, found.naming]);
-    const last = fitting.at(-1);
-    if (last && fitting.length < found.statements.length)
-      return endAt({ license, after: { date: last.date, number: last.number } });
-  }
-  return endAt(undefined);
-}
-
-interface Found {
-  naming: Naming;
-  statements: Statement[];
+  return { items, licenses: notes, ...end };
 }
 
 /** Returns undefined if the license has no statement that the query asks for. */
@@ -103,12 +72,20 @@ async function findStatements(
   id: string,
   query: StatementQuery,
   after: Dated | undefined,
-): Promise<Found | undefined> {
+): Promise<Part<Statement, StatementList["licenses"][number], Position> | undefined> {
   const { license } = await readLicense(core, id);
   if (!passesFilter(license, query)) return undefined;
   const statements = (await statementsFrom(core.db, id, after?.date ?? query.from))
     .map(({ statement }) => statement)
     .filter((statement) => holdsDay(query, statement.date) && (!after || compareStatements(statement, after) > 0))
     .sort(compareStatements);
-  return statements.length > 0 ? { naming: namingOf(license), statements } : undefined;
+  if (statements.length === 0) return undefined;
+  return {
+    items: statements,
+    notes: [{ license: id, ...namingOf(license) }],
+    after(count) {
+      const last = statements[count - 1];
+      return { license: id, after: last && { date: last.date, number: last.number } };
+    },
+  };
 }

@@ -1,8 +1,6 @@
-import { pMapIterable } from "p-map";
 import * as z from "zod";
 import type { Budget } from "../../base/clock.ts";
 import { compareUtf8 } from "../../base/collections.ts";
-import { countFitting, decodeCursor, encodeCursor, jsonBytes, PAGE_BYTES } from "../../base/cursor.ts";
 import { idSchema } from "../../base/fields.ts";
 import type { Report, ReportRow } from "../../contract/reports.ts";
 import type { LicenseFilter } from "../../model/catalog/license.ts";
@@ -19,11 +17,11 @@ import {
   metersCompleteFrom,
 } from "../../model/usage/days.ts";
 import { ownerKey } from "../../model/usage/scope.ts";
-import { licensesFrom } from "../../store/license/catalogs.ts";
 import type { Reader } from "../../store/license/ledger.ts";
-import { type Core, Skipped } from "../core.ts";
+import type { Core } from "../core.ts";
+import { type Part, pageAcrossLicenses } from "./across-licenses.ts";
 import { largePositionSchema, readLargeOwner } from "./large-owner.ts";
-import { FIRST_PAGE_LICENSES, isAskedFor, namingOf, readLicense } from "./lists.ts";
+import { FIRST_PAGE_LICENSES, isAskedFor, namingOf } from "./lists.ts";
 
 export interface ReportRequest extends DayQuery, LicenseFilter {
   license?: string | undefined;
@@ -42,13 +40,7 @@ const positionSchema = z.object({
 });
 type Position = z.output<typeof positionSchema>;
 
-/** Some rows of one license, in order. */
-interface Part {
-  rows: { key: string; row: ReportRow }[];
-  /** Undefined if the license has no more. */
-  next: Position | undefined;
-  incomplete: Report["incomplete"];
-}
+type DaysPart = Part<ReportRow, Report["incomplete"][number], Position>;
 
 /** The first read of a license is small, so that the user soon sees something. */
 const CELLS_PER_PART = { first: 5000, later: 20_000 };
@@ -61,52 +53,15 @@ const LICENSES_AT_ONCE: Record<DayLevel, number> = { license: 32, consumer: 4, t
 
 /** A page of usage by day. It holds everything that was committed before it was asked for. */
 export async function reportDays(core: Core, request: ReportRequest, budget: Budget): Promise<Report> {
-  if (request.license !== undefined) await readLicense(core, request.license);
-  const skipped = new Skipped(core);
-  const read = async (position: Position): Promise<{ position: Position; part: Part | undefined }> => ({
-    position,
-    part: await skipped.attempt(position.license, async () =>
-      (await isAskedFor(core, position.license, request)) ? readPart(core, request, position) : undefined,
-    ),
+  const atOnce = LICENSES_AT_ONCE[levelFor(request.by)];
+  const { items, notes, ...end } = await pageAcrossLicenses(core, request, budget, {
+    positionSchema,
+    pace: (start) =>
+      start?.large ? { atOnce: 1, most: 1 } : { atOnce, most: start ? undefined : FIRST_PAGE_LICENSES },
+    read: async (license, position = { license }) =>
+      (await isAskedFor(core, license, request)) ? readPart(core, request, position) : undefined,
   });
-  const fitsRequest = ({ license }: Position): boolean => (request.license ?? license) === license;
-  const first =
-    request.cursor === undefined ? undefined : decodeCursor(positionSchema.refine(fitsRequest), request.cursor);
-  const parts = pMapIterable(positionsFrom(core, request, first), read, {
-    concurrency: first?.large ? 1 : LICENSES_AT_ONCE[levelFor(request.by)],
-  });
-  const report: Report = { items: [], incomplete: [], next: null };
-  const endAt = (position: Position | undefined): Report => ({
-    ...report,
-    next: position ? encodeCursor(position) : null,
-    unreadable: skipped.unreadable,
-  });
-  let room = PAGE_BYTES;
-  const mostLicenses = !first ? FIRST_PAGE_LICENSES : first.large ? 1 : Number.POSITIVE_INFINITY;
-  let licenses = 0;
-  for await (const { position, part } of parts) {
-    const isFull = room <= 0 || budget() <= 0 || licenses === mostLicenses;
-    if (licenses++ > 0 && isFull) return endAt(position);
-    if (!part) continue;
-    const { rows, next, incomplete } = part;
-    report.incomplete.push(...incomplete);
-    const items = rows.map(({ row }) => row);
-    const fitting = items.slice(0, countFitting(items, room));
-    for (const item of fitting) report.items.push(item);
-    room -= jsonBytes(fitting) + (incomplete.length > 0 ? jsonBytes(incomplete) : 0);
-    if (fitting.length < rows.length) return endAt({ ...position, afterRow: rows[fitting.length - 1]?.key });
-    if (next) return endAt(next);
-  }
-  return endAt(undefined);
-}
-
-async function* positionsFrom(
-  { db }: Core,
-  { license }: ReportRequest,
-  first: Position | undefined,
-): AsyncGenerator<Position> {
-  for await (const id of license === undefined ? licensesFrom(db, first?.license) : [license])
-    yield id === first?.license ? first : { license: id };
+  return { items, incomplete: notes, ...end };
 }
 
 /**
@@ -120,16 +75,18 @@ export function incompleteAt(view: LicenseView, day: string): Report["incomplete
   );
 }
 
-function readPart({ ledger }: Core, query: DayQuery, position: Position): Promise<Part> {
+function readPart({ ledger }: Core, query: DayQuery, position: Position): Promise<DaysPart> {
   const { license, afterRow = "" } = position;
   return ledger.browse(license, async (reader) => {
     const { groups, next } = await readGroups(reader, query, position);
     const naming = await reader.ask((view) => namingOf(view.license));
-    const rows = groups
-      .filter(({ key }) => compareUtf8(key, afterRow) > 0)
-      .sort((a, b) => compareUtf8(a.key, b.key))
-      .map(({ key, labels, used }) => ({ key, row: { license, ...naming, ...labels, used } }));
-    return { rows, next, incomplete: await reader.ask((view) => incompleteAt(view, query.from)) };
+    const rows = groups.filter(({ key }) => compareUtf8(key, afterRow) > 0).sort((a, b) => compareUtf8(a.key, b.key));
+    return {
+      items: rows.map(({ labels, used }) => ({ license, ...naming, ...labels, used })),
+      notes: await reader.ask((view) => incompleteAt(view, query.from)),
+      after: (count) => ({ ...position, afterRow: rows[count - 1]?.key }),
+      next,
+    };
   });
 }
 
