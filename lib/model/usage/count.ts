@@ -97,9 +97,8 @@ export function countEvents(draft: Draft, events: UsageEvent[], terms: CountingT
   const touched = new Map<string, Scope>();
   let unusableFields = 0;
   for (const event of events) {
-    draft.markers.push(markerOf(draft, event, terms.rememberMs));
     const measurement = measure(draft.license.meters, event.aToken, event.fields);
-    for (const scope of addEvent(draft, event, measurement, terms.isFirstArrival)) touched.set(scopeKey(scope), scope);
+    for (const scope of addEvent(draft, event, measurement, terms)) touched.set(scopeKey(scope), scope);
     unusableFields += measurement.unusableFields;
   }
   const isNear = nearLimits(draft);
@@ -107,25 +106,26 @@ export function countEvents(draft: Draft, events: UsageEvent[], terms: CountingT
   return unusableFields;
 }
 
-function markerOf({ now, license }: Draft, event: UsageEvent, rememberMs: number): Marker {
-  const { uuid, fingerprint, at, stampedAt = 0 } = event;
+function markerOf({ now }: Draft, event: UsageEvent, day: string, rememberMs: number): Marker {
+  const { uuid, fingerprint, stampedAt = 0 } = event;
   const expiresAt = stampedAt > now + STAMP_LEAD_MS ? undefined : Math.max(now, stampedAt) + rememberMs;
-  return { kind: "event", id: uuid, fingerprint, expiresAt, day: dayAt(license.timezone, at) };
+  return { kind: "event", id: uuid, fingerprint, expiresAt, day };
 }
 
-/** Adds one event to the draft, and returns the scopes that it counts in. */
-function addEvent(draft: Draft, event: UsageEvent, { adds, streaks }: Measurement, isFirstArrival: boolean): Scope[] {
+/** Adds one event and its marker to the draft, and returns the scopes that it counts in. */
+function addEvent(draft: Draft, event: UsageEvent, { adds, streaks }: Measurement, terms: CountingTerms): Scope[] {
   const { license, tally, head } = draft;
   const { at, arrivedAt, nexus } = event;
   const { consumer, token, groups, scopes } = place(license, event);
   const open = prepareBooks(draft, at, event.aToken);
+  draft.markers.push(markerOf(draft, event, open.day, terms.rememberMs));
   if (token !== undefined) followToken(draft, token, { consumer, at, arrivedAt });
   const books = [...open.books.values()].map(writtenBook);
   const keyed = keyedTargets(draft, scopes, open, event.fields);
   const call = detailsOf(license, event, token, keyed);
   tally.addUse({ consumer, token, nexus, groups, day: open.day, books, amounts: adds, call });
   for (const target of keyed) tally.addToScope(target.scope, target.books, adds);
-  if (isFirstArrival && streaks.length > 0) {
+  if (terms.isFirstArrival && streaks.length > 0) {
     for (const target of [...plainTargets(scopes, open), ...keyed]) followStreaks(draft, target, streaks);
   }
   head.arrivedAt = Math.max(head.arrivedAt, arrivedAt);
