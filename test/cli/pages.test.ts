@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { rangeOf } from "../../lib/cli/commands/report.ts";
 import { linesOf, runHere, scriptedApi } from "../support/in-process.ts";
 import { acme } from "../support/samples.ts";
+import { serve } from "../support/serve.ts";
 
 // The commands against answers that a real stack gives only rarely.
 
@@ -209,4 +210,20 @@ test("licenses --runs-out-within keeps those whose last quota ends by then, soon
       expect.stringMatching(line),
     ),
   );
+});
+
+test("the columns of `calls --csv` come from the license alone, with no balance worked out", async () => {
+  const meters = { out: { sum: "outputTokens" }, run: { streak: { field: "status", in: [401] } } };
+  const url = await serve((request, response) => {
+    const path = request.url.split("?")[0];
+    const answer = {
+      "/v1/licenses/a": { id: "a", keep: ["user"], meters },
+      "/v1/licenses/a/calls": { items: [], next: null },
+    }[path];
+    response.writeHead(answer ? 200 : 404).end(JSON.stringify(answer));
+  });
+  expect(await runHere(url, "calls a --from 2027-01-01 --csv")).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/,aToken,meters\.out,fields\.inputTokens,.*,fields\.user,corrected\.was,/),
+  });
 });

@@ -1,6 +1,7 @@
 import { pMapIterable } from "p-map";
 import { boundSchema, type Calls } from "../../contract/calls.ts";
-import type { CallView } from "../../model/calls/kept.ts";
+import { type CallView, metersOfCalls } from "../../model/calls/kept.ts";
+import { compileLicense, type License } from "../../model/catalog/license.ts";
 import { callColumns } from "../../present/calls.ts";
 import type { Cell } from "../../present/csv.ts";
 import { printable } from "../../present/printable.ts";
@@ -45,7 +46,7 @@ export async function calls(options: CallsOptions, id: string): Promise<void> {
     { concurrency: 2 },
   );
   const pages = top === undefined ? listed : [await largest(listed, top)];
-  if (options.csv) await writeCsv(pages, callColumns(await api.call("outlook", { params: { id, days: 1 } })));
+  if (options.csv) await writeCsv(pages, compileLicense(await api.call("getLicense", { params: { id } })));
   else if (options.json) await writeLines(pages);
   else await writeTable(pages, top ?? MOST_IN_TABLE);
   if (completeFrom) warn(`${describeKeptCalls(id, completeFrom)} Earlier ones are missing here.`);
@@ -59,7 +60,8 @@ async function largest(pages: Pages, top: number): Promise<CallView[]> {
   return found;
 }
 
-function writeCsv(pages: Pages, { header, cellsOf }: ReturnType<typeof callColumns>): Promise<void> {
+function writeCsv(pages: Pages, license: License): Promise<void> {
+  const { header, cellsOf } = callColumns({ meters: metersOfCalls(license), keep: license.keep });
   async function* records(): AsyncGenerator<Cell[][]> {
     yield [header];
     for await (const page of pages) yield page.map(cellsOf);
