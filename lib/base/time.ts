@@ -22,6 +22,9 @@ const EPOCH_UNITS = [
  * seconds.
  */
 const EPOCH = /^(\d+(\.\d+)?|\d\.\d{9,}e\+?\d\d?)$/i;
+/** A spreadsheet counts days from 1900, so a date that has lost its format reads 46388, or 46388.5 at noon. */
+const SERIAL_DATE = /^\d{5}([.,]\d+)?$/;
+const UNMARKED_DATE = /^\d{8}$/;
 const LAST_MOMENT_MS = Date.UTC(9999, 11, 31, 23, 59, 59, 999);
 const LONGEST_SPELLING = 64;
 const ISO_LENGTH = "2027-01-31T09:00:00.000Z".length;
@@ -55,9 +58,11 @@ function parseIso(spelling: string, zone: string): number | undefined {
 
 /** Reads an epoch time, or a date as `parseDate` does. */
 export function parseTime(value: string | number, zone: string): number | undefined {
+  const text = String(value).trim();
+  // Each of these would pass for an epoch time of the early 1970s.
+  if (SERIAL_DATE.test(text) || UNMARKED_DATE.test(text)) return undefined;
   if (typeof value === "number") return Number.isFinite(value) && value >= 0 ? epochMs(new Big(value)) : undefined;
   if (value.length > LONGEST_SPELLING) return /^[1-9]\d*$/.test(value) ? LAST_MOMENT_MS : undefined;
-  const text = value.trim();
   if (EPOCH.test(text)) return epochMs(new Big(text));
   return parseDate(text, zone);
 }
@@ -70,12 +75,25 @@ function epochMs(epoch: Big): number {
   return Math.min(epoch.times(ms).round(0, Big.roundDown).toNumber(), LAST_MOMENT_MS);
 }
 
+/** The fault of a value that is a spreadsheet's serial date. Undefined for any other value. */
+export function serialDateFault(value: unknown): string | undefined {
+  if ((typeof value !== "string" && typeof value !== "number") || !SERIAL_DATE.test(String(value).trim()))
+    return undefined;
+  return "is a spreadsheet's serial date, a count of days: format its column as yyyy-mm-dd hh:mm:ss, and save the file again";
+}
+
+function expectedOfTime(input: unknown): string {
+  const isShort = typeof input === "number" || (typeof input === "string" && input.length <= LONGEST_SPELLING);
+  const text = isShort ? String(input).trim() : "";
+  if (UNMARKED_DATE.test(text))
+    return "must be a time with one meaning: eight digits may be a date or epoch seconds, so write it as 2027-01-31";
+  if (yearFirstReadings(text).length > 1)
+    return "must be a time with one meaning: its day and month are ambiguous, so write it year first, as 2027-01-31";
+  return serialDateFault(text) ?? "must be a time such as 2027-01-05T10:00:00Z, or epoch seconds";
+}
+
 export function timeSchema(zone: string): z.ZodType<number, string | number> {
-  const expected = (input: unknown): string =>
-    typeof input === "string" && input.length <= LONGEST_SPELLING && yearFirstReadings(input).length > 1
-      ? "must be a time with one meaning: its day and month are ambiguous, so write it year first, as 2027-01-31"
-      : "must be a time such as 2027-01-05T10:00:00Z, or epoch seconds";
-  return scalar((value) => parseTime(value, zone), expected);
+  return scalar((value) => parseTime(value, zone), expectedOfTime);
 }
 
 function isZone(name: string): boolean {

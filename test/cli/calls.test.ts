@@ -73,3 +73,11 @@ test("of rows with one uuid the first stands, however far apart they are, and ba
     ":2003: not-kept: no call with this uuid is kept",
   ]);
 });
+
+test.each([[["correct", "--note", "n"]], [["ingest"]]])("%j names a spreadsheet's serial date", async (args) => {
+  const file = folder.save("serial.csv", "uuid,client,aToken,timestamp\na,bot,1,46388.375\n");
+  expect(await stack.run([...args, file])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining(":2: invalid: timestamp: is a spreadsheet's serial date"),
+  });
+});

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { iso, parseTime, timeSchema } from "../../lib/base/time.ts";
+import { dateSchema } from "../../lib/model/catalog/schema.ts";
 import { eventReader } from "../../lib/model/usage/event.ts";
 
 const read = eventReader({ field: "timestamp", zone: "UTC", required: true });
@@ -57,3 +58,12 @@ test.each([
   "5 Jan 2027 10:00 MSK",
   "1.79914E+15",
 ])("%j is no time", (text) => expect(parseTime(text, "UTC")).toBeUndefined());
+
+test.each([46388, "46388", 46388.5, " 46388.41666666666667", "46388,5"])("%j is refused as a serial date", (value) => {
+  for (const schema of [timeSchema("UTC"), dateSchema])
+    expect(schema.safeParse(value).error.issues[0].message).toContain("spreadsheet's serial date");
+});
+
+test.each([20270131, "20270131"])("%j is not taken for a time in 1970", (value) => {
+  expect(timeSchema("UTC").safeParse(value).error.issues[0].message).toContain("eight digits");
+});

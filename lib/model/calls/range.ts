@@ -16,8 +16,8 @@ const HAS_TIME_OF_DAY = /:|\dT\d|^\d{9}/i;
 
 /** Whether text names a date or a time that a range can start or end at. */
 export function isBound(text: string): boolean {
-  // A date of eight digits, such as 20270131, would pass for an epoch time in 1970.
-  return !/^\d{1,8}$/.test(text.trim()) && (parseTime(text, "UTC") ?? LAST_BOUND_MS) < LAST_BOUND_MS;
+  // A year, such as 2027, would pass for an epoch time in 1970.
+  return !/^\d{1,7}$/.test(text.trim()) && (parseTime(text, "UTC") ?? LAST_BOUND_MS) < LAST_BOUND_MS;
 }
 
 function readBound(text: string | undefined, zone: string): { day?: string; at?: number } {

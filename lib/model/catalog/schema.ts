@@ -3,7 +3,7 @@ import { type Amount, parseAmount } from "../../base/amount.ts";
 import { BOUNDS } from "../../base/bounds.ts";
 import { CALENDAR_INTERVALS, type Interval } from "../../base/calendar.ts";
 import { fitsBytes, idSchema, numberSchema, scalar, textSchema, wordSchema } from "../../base/fields.ts";
-import { parseDate, zoneSchema } from "../../base/time.ts";
+import { parseDate, serialDateFault, zoneSchema } from "../../base/time.ts";
 import { perSchema } from "./key.ts";
 import { BUILT_IN_METERS, meterSchema } from "./meter.ts";
 import { pastLimit } from "./sizes.ts";
@@ -30,7 +30,8 @@ export const intervalSchema = scalar((value): Interval | undefined => {
 
 const DATE_FORM =
   "must be a date that reads only one way, such as 2027-01-31 or 2027-01-31T09:00:00+03:00 (01/02/2027 is ambiguous)";
-export const dateSchema = z.string(DATE_FORM).refine((text) => parseDate(text, "UTC") !== undefined, DATE_FORM);
+const dateFault = { error: ({ input }: { input: unknown }): string => serialDateFault(input) ?? DATE_FORM };
+export const dateSchema = z.string(dateFault).refine((text) => parseDate(text, "UTC") !== undefined, dateFault);
 
 function atMost<T extends z.ZodType>(count: number, what: string, item: T): z.ZodArray<T> {
   return z.array(item).max(count, pastLimit(count, what));
