@@ -1,5 +1,7 @@
 import { parse } from "csv-parse/sync";
 import { beforeAll, describe, expect, test } from "vitest";
+import { iso } from "../../lib/base/time.ts";
+import { saveQueues } from "../../lib/store/delivery/queues.ts";
 import { linesOf } from "../support/in-process.ts";
 import { acme, messages, NOW, perToken, YEAR } from "../support/samples.ts";
 import { servedStack } from "../support/served-stack.ts";
@@ -142,6 +144,21 @@ describe("check", () => {
   test("claims no delivery for a token that no URL can name", async () => {
     const lines = linesOf((await run("check strict --token ..")).stdout);
     expect(lines.at(-1)).toBe("TMS: no URL can name this token, so it is never told of it.");
+  });
+
+  test("says nothing of TMS in a deployment without it", async () => {
+    const setPaused = (paused) => stack.api.call("setDelivery", { params: { receiver: "tms" }, body: { paused } });
+    const queue = { name: "q", messages: 0, consumers: 1 };
+    const checkWith = async (tms) => {
+      await saveQueues(stack.db, { at: iso(NOW), usage: queue, tms });
+      return (await run("check bot --token shared")).stdout;
+    };
+    await setPaused(true);
+    const [without, withTms] = [await checkWith(undefined), await checkWith(queue)];
+    await setPaused(false);
+    expect(without).toMatch(/^Allowed\./);
+    expect(without).not.toMatch(/tms/i);
+    expect(withTms).toMatch(/TMS holds.*TMS: .*Delivery to tms is paused/s);
   });
 
   test("given a license, lists its clients", async () => {

@@ -2,6 +2,7 @@ import pMap from "p-map";
 import { allItems } from "../../contract/client.ts";
 import { parkReasonSchema } from "../../contract/parked.ts";
 import { RECEIVERS, type Receiver } from "../../contract/receivers.ts";
+import { hasTms } from "../../present/deployment.ts";
 import { LeftOut } from "../../present/left-out.ts";
 import { printable } from "../../present/printable.ts";
 import { describeReplay, replayAll } from "../../present/replay.ts";
@@ -23,9 +24,8 @@ export async function status(options: GlobalOptions): Promise<void> {
       : [];
     printTable(["Queue", "Backlog>", "Consumers>", "Seen"], backlog, "The sweep has not seen the queues yet.");
     print();
-    const hasTms = !queues || queues.tms !== undefined;
     const receivers = Object.entries(delivery)
-      .filter(([name]) => hasTms || name !== "tms")
+      .filter(([name]) => hasTms(queues) || name !== "tms")
       .map(([name, { paused, undelivered, oldest }]) => [
         name,
         paused ? "paused" : "on",

@@ -9,8 +9,11 @@ import type { LicenseView } from "../../model/commit/view.ts";
 import { bindingLimits, fullLimit, inFlightBlock } from "../../model/reservations/admission.ts";
 import type { Call } from "../../model/usage/event.ts";
 import { type Scope, scopeKey } from "../../model/usage/scope.ts";
+import { hasTms } from "../../present/deployment.ts";
 import { isPaused } from "../../store/delivery/outbox.ts";
+import { readQueues } from "../../store/delivery/queues.ts";
 import { readToken } from "../../store/delivery/tokens.ts";
+import { ignoreUnreadable } from "../../store/faults.ts";
 import { pageOfBlocks, readBlock, recordIfReadable } from "../../store/license/block-records.ts";
 import type { Core } from "../core.ts";
 import { limitsOf, quotaUse, readReserved } from "../reports/usage.ts";
@@ -46,9 +49,10 @@ export async function explain(core: Core, call: Call & Fields): Promise<Explanat
   });
   const { license, head } = current;
   const scopes = scopesOfCall(current, call, call);
-  const [records, reservedOf] = await Promise.all([
+  const [records, reservedOf, withTms] = await Promise.all([
     Promise.all(scopes.map((scope) => readBlock(db, scope))),
     readReserved(core, head, scopes),
+    readQueues(db).catch(ignoreUnreadable).then(hasTms),
   ]);
   const verdict = verdictOf(license, records, clock.now());
   const describe = (view: LicenseView): Pick<Explanation, "quota" | "scopes" | "inFlight"> => {
@@ -76,8 +80,8 @@ export async function explain(core: Core, call: Call & Fields): Promise<Explanat
     narrower: await narrowerBlocks(core, current, call, scopes),
     ...described,
     groups: Object.fromEntries(groups),
-    token: token === undefined ? null : tokenState(token, await readToken(db, token)),
-    paused: { tms: await isPaused(db, "tms"), middleware: await isPaused(db, "middleware") },
+    token: token === undefined || !withTms ? null : tokenState(token, await readToken(db, token)),
+    paused: { tms: withTms && (await isPaused(db, "tms")), middleware: await isPaused(db, "middleware") },
   };
 }
 
