@@ -81,3 +81,25 @@ test.each([[["correct", "--note", "n"]], [["ingest"]]])("%j names a spreadsheet'
     stderr: expect.stringContaining(":2: invalid: timestamp: is a spreadsheet's serial date"),
   });
 });
+
+test("ids that start like a formula are read back from a CSV of calls", async () => {
+  await stack.send(onDay(4, { uuid: "-x7", tokenId: "@home", nexus: "=n", aToken: 40 }));
+  const file = folder.save("marked.csv", (await calls(4, "--csv")).stdout.replace(",40,", ",4,"));
+  expect(await runJson("correct", file, "--note", "n")).toMatchObject({ corrected: 1, rejected: { count: 0 } });
+});
+
+test.each([
+  ["7.000;20", "aToken: its point may separate thousands"],
+  ["7;2.500", "fields.inputTokens: its point may separate thousands"],
+  ["7;2 500", "inputTokens: must be a number"],
+  [";20", "aToken: is required"],
+])("the cells %s of a spreadsheet are not misread", async (cells, detail) => {
+  await stack.send(onDay(4, { uuid: "sheet", aToken: 7, inputTokens: 20 }));
+  const header = "uuid;client;timestamp;meters.out;aToken;fields.inputTokens";
+  const file = folder.save("sheet.csv", `${header}\nsheet;bot;2027-01-04;0;${cells}\n`);
+  expect(await runJson("correct", file, "--note", "n")).toMatchObject({
+    corrected: 0,
+    unchanged: 0,
+    rejected: { rows: [{ line: 2, reason: "invalid", detail: expect.stringContaining(detail) }] },
+  });
+});

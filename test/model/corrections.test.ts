@@ -120,6 +120,8 @@ test.each([
   [{ nexus: "n", aToken: 4 }, "this uuid was counted with another nexus"],
   [{ client: "other", aToken: 4 }, "this uuid was counted with another client"],
   [{ aToken: null }, "aToken: is required; give 0 to void a call"],
+  [{ aToken: null, meters: { out: 0 } }, "aToken: is required; give 0 to void a call"],
+  [{ meters: { out: "1,200" } }, "meters.out: must be a number from 0 to 10^15, with no comma: write 1500 or 1.5"],
   [{ meters: { typo: 1 } }, "meters: license acme has only errors, out"],
   [{ meters: { errors: 1 } }, "meters.errors: only a sum can be corrected"],
   [{ aToken: 4, outputTokens: "many" }, "outputTokens: must be a number from 0 to 10^15"],

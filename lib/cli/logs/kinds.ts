@@ -27,6 +27,8 @@ export interface LogKind {
   identifyingFields: string[];
   /** Makes an unknown column an error. Otherwise a misspelt `until` would give a grant that never ends. */
   refusesOtherColumns?: true;
+  /** The file may be a CSV that we printed, and that a spreadsheet has saved again. */
+  mayBeOurCsv?: true;
   /** The optional fields to read. It is called only for CSV and TSV, since it may have to fetch the catalog. */
   otherFields(): Promise<WantedFields>;
   /** Changes the rows after they have been read. */
@@ -59,6 +61,7 @@ export function correctionLog(context: Parameters<typeof usageLog>[0]): LogKind 
   return {
     name: "a log of calls",
     required: ["uuid", "client"],
+    mayBeOurCsv: true,
     identifyingFields: ["client", "aToken"],
     async otherFields() {
       const known = await context();
@@ -67,7 +70,7 @@ export function correctionLog(context: Parameters<typeof usageLog>[0]): LogKind 
       const alsoNested = (fields: string[]): string[] => [...fields, ...fields.map((name) => `fields.${name}`)];
       return {
         names: ["aToken", "timestamp", ...alsoNested(names), ...meters],
-        amounts: [...alsoNested(amounts), ...meters],
+        amounts: [...alsoNested([...amounts, ...TOKEN_COUNTS]), ...meters],
       };
     },
   };

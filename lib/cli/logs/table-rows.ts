@@ -1,6 +1,7 @@
 import { pipeline, type Readable } from "node:stream";
 import { CsvError, type InfoField, parse } from "csv-parse";
 import { parse as parseSync } from "csv-parse/sync";
+import type { Rejection } from "../../model/usage/event.ts";
 import { skipBytes, UnreadableLog } from "./bytes.ts";
 import type { LogKind, LogRow } from "./kinds.ts";
 
@@ -14,6 +15,10 @@ const TSV_ESCAPE = /\\([bfnrt0'\\])/g;
 const TSV_ESCAPED: Record<string, string> = { b: "\b", f: "\f", n: "\n", r: "\r", t: "\t", 0: "\0" };
 /** Matches 0,5 but not 1,500, whose comma may separate thousands. */
 const DECIMAL_COMMA = /^(?![1-9]\d{0,2},\d{3}$)(\d+),(\d+)$/;
+/** Matches 1.500. A spreadsheet that separates cells with semicolons may mean 1500 by that. */
+const THOUSANDS_POINT = /^[1-9]\d{0,2}\.\d{3}$/;
+/** The mark that our CSV puts before text that starts like a formula. It is no part of an id such as `-x7`. */
+const FORMULA_MARK = /^'(?=[-=+@\t\r－＝＋＠])/;
 /** ClickHouse's `WithNamesAndTypes` formats have a row of types under the header. This matches its uuid cell. */
 const TYPE_OF_ID = /^(\w+\()*(UUID|String|FixedString\(\d+\)|U?Int\d+)\)*$/;
 
@@ -31,14 +36,24 @@ export async function* tableRows(bytes: Readable, header: Header, kind: LogKind)
   const cellOf = (cells: Cell[], field: string): Cell => cells[columns.get(field) ?? -1] ?? null;
   const fieldValue = (cells: Cell[], field: string): Cell => {
     const cell = cellOf(cells, field);
-    return cell && amountFields.has(field) ? cell.replace(DECIMAL_COMMA, "$1.$2") : cell;
+    if (cell && amountFields.has(field)) return cell.replace(DECIMAL_COMMA, "$1.$2");
+    return cell && kind.mayBeOurCsv ? cell.replace(FORMULA_MARK, "") : cell;
+  };
+  const mayHavePoints = kind.mayBeOurCsv && header.delimiter === ";" ? [...amountFields] : [];
+  const rejectionOf = (cells: Cell[]): Rejection | undefined => {
+    if (cells.length < width || cells.slice(width).some((cell) => cell !== null))
+      return { reason: "malformed", detail: `the header has ${width} columns, and this row ${cells.length}` };
+    const field = mayHavePoints.find((each) => THOUSANDS_POINT.test(cellOf(cells, each) ?? ""));
+    if (field === undefined) return undefined;
+    const advice = "write it with no mark between thousands, or add a 0 to its fraction";
+    return { reason: "invalid", detail: `${field}: its point may separate thousands, so ${advice}` };
   };
   const isTypes = (cells: Cell[]): boolean => TYPE_OF_ID.test(cellOf(cells, "uuid") ?? "");
   for await (const { cells, line } of records(bytes, header)) {
     if (cells.every((cell) => cell === null) || (line === header.line + 1 && isTypes(cells))) continue;
-    if (cells.length < width || cells.slice(width).some((cell) => cell !== null)) {
-      const detail = `the header has ${width} columns, and this row ${cells.length}`;
-      yield { bytes: Buffer.from(`line ${line}: ${detail}`), line, rejection: { reason: "malformed", detail } };
+    const rejection = rejectionOf(cells);
+    if (rejection) {
+      yield { bytes: Buffer.from(`line ${line}: ${rejection.detail}`), line, rejection };
       continue;
     }
     const fields = [...columns.keys()].map((field) => [field, fieldValue(cells, field)]);
@@ -148,7 +163,7 @@ function missingColumns(titles: string[], required: string[]): string[] {
 /**
  * Maps each field to its column's index. An exact title wins over a loose match, and two equal matches are an error.
  */
-export function columnsOf({ titles, line }: Header, fields: string[]): Map<string, number> {
+function columnsOf({ titles, line }: Header, fields: string[]): Map<string, number> {
   const columns = new Map<string, number>();
   for (const field of new Set(fields)) {
     const alike = [...titles.keys()].filter((column) => looseName(titles[column] ?? "") === looseName(field));

@@ -6,11 +6,10 @@ import { NO_QUOTA } from "../catalog/schema.ts";
 import type { Draft } from "../commit/draft.ts";
 import type { LicenseView } from "../commit/view.ts";
 import { type BookSet, quotaBooks } from "../usage/books.ts";
-import { fingerprintOf } from "../usage/event.ts";
+import { fingerprintOf, isRejection } from "../usage/event.ts";
 import type { Amounts } from "../usage/journal.ts";
 import { describeScope, type Scope, scopeKey, scopeOfKey, scopesOf } from "../usage/scope.ts";
-import { amountsGiven, type CorrectionRow, valuesOf } from "./correction-row.ts";
-import { TOKEN_COUNTS, tokenCountsOf } from "./details.ts";
+import { amountsGiven, type CorrectionRow, tokenCountsAfter } from "./correction-row.ts";
 import { amountOf, type KeptCall } from "./kept.ts";
 
 export const CORRECTION_FAULTS = ["malformed", "invalid", "not-kept", "uuid-conflict", "negative-total"] as const;
@@ -71,8 +70,9 @@ function correct(
   if (other) return { reason: "uuid-conflict", detail: `this uuid was counted with another ${other}` };
   const differences = differencesOf(draft, row, kept);
   if (!Array.isArray(differences)) return differences;
-  const tokenCounts = tokenCountsOf({ ...call.fields, ...valuesOf(row, TOKEN_COUNTS) });
-  if (differences.length === 0 && tokenCounts.every(([field, count]) => call.fields?.[field] === count))
+  const tokenCounts = tokenCountsAfter(row, call.fields);
+  if (isRejection(tokenCounts)) return { reason: "invalid", detail: tokenCounts.detail };
+  if (differences.length === 0 && Object.entries(tokenCounts).every(([field, count]) => call.fields?.[field] === count))
     return "unchanged";
 
   const scopes = scopesOf(license.id, consumer, token, nexus, groups);
@@ -104,7 +104,7 @@ function correct(
     day,
     segment,
     amounts: [...amounts],
-    tokenCounts: Object.fromEntries(tokenCounts),
+    tokenCounts,
     corrected: { was: formatAmount(before), note, by: author.by, at: now },
   });
   const fingerprint = fingerprintOf(identity, after);
@@ -118,7 +118,8 @@ function differencesOf({ license, tally }: LicenseView, row: CorrectionRow, kept
   const given = amountsGiven(license, row);
   if (!(given instanceof Map)) return { reason: "invalid", detail: given.detail };
   // A misspelt or empty aToken must neither void the call nor pass for a row that changes nothing.
-  if (given.size === 0 && amountOf(kept, "aToken"))
+  const lacksAmount = !given.has("aToken") && (given.size === 0 || "aToken" in row.fields);
+  if (lacksAmount && amountOf(kept, "aToken"))
     return { reason: "invalid", detail: "aToken: is required; give 0 to void a call" };
   const differences = [...given]
     .map(([meter, amount]): Amounts[number] => [meter, amount - (amountOf(kept, tally.storedName(meter)) ?? 0n)])
