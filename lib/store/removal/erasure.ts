@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from "node:util";
-import { gzipSync } from "node:zlib";
 import type { BlockRecord } from "../../model/blocks/block.ts";
 import type { License } from "../../model/catalog/license.ts";
 import type { Erasure } from "../../model/removal/erasure.ts";
@@ -9,7 +8,7 @@ import { type Scope, scopeOfKey } from "../../model/usage/scope.ts";
 import { type Address, deleteAction } from "../dynamo/actions.ts";
 import type { Database } from "../dynamo/database.ts";
 import type { Item } from "../dynamo/formats.ts";
-import { readItem } from "../dynamo/items.ts";
+import { gzipJson, readItem } from "../dynamo/items.ts";
 import { keys, ranges } from "../dynamo/keys.ts";
 import { tryParse, UnreadableState } from "../faults.ts";
 import { storedBlockSchema } from "../license/block-records.ts";
@@ -25,6 +24,7 @@ import { appendLines, decodeLines } from "../license/lines.ts";
 import { grantNoteSchema } from "../license/wallets.ts";
 import { type Page, pageOfAddresses, readPage } from "../paging.ts";
 import type { Store } from "../store.ts";
+import { rewriteItem } from "./rewrite.ts";
 
 /** What one step of an erasure did: how many things it erased, and the cursor of the next step. */
 export interface Stepped {
@@ -75,18 +75,13 @@ export async function eraseFromCalls(
   erasure: Erasure,
   cursor?: string,
 ): Promise<Stepped> {
-  const rewrite = async (item: Item | undefined): Promise<number> => {
-    if (!item) return 0;
-    const { sk, deflated } = readItem(storedCallsSchema, item);
-    const lines = decodeLines(id, deflated).filter(isKept);
-    const rests = lines.map((line) => erasure.restOfLine(line, pers));
-    const changed = rests.filter((rest, index) => rest !== lines[index]).length;
-    if (changed === 0) return 0;
-    const at = keys.calls(id, sk);
-    const edit = { set: { deflated: appendLines(undefined, rests) } };
-    // Another end user may be being erased from the same item.
-    return (await db.tryWrite({ at, edit, when: ["deflated", deflated] })) ? changed : rewrite(await db.get(at));
-  };
+  const rewrite = (first: Item): Promise<number> =>
+    rewriteItem(db, { table: "ledger", attribute: "deflated" }, first, (item) => {
+      const lines = decodeLines(id, readItem(storedCallsSchema, item).deflated).filter(isKept);
+      const rests = lines.map((line) => erasure.restOfLine(line, pers));
+      const count = rests.filter((rest, index) => rest !== lines[index]).length;
+      return count > 0 ? { count, rest: appendLines(undefined, rests) } : undefined;
+    });
   const { items, next } = await readPage(db, [ranges.calls(id)], { cursor, size: CALL_ITEMS_PER_READ }, (item) => item);
   let count = 0;
   // One at a time, since together they could be too large for the transaction that they would share.
@@ -109,19 +104,14 @@ export async function eraseFromHistory(
   erasure: Erasure,
   cursor?: string,
 ): Promise<Stepped> {
-  const rewrite = async (item: Item | undefined): Promise<number> => {
-    if (!item) return 0;
-    const { entries } = readItem(storedHistorySchema, item);
-    const rests = entries.map((entry) => erasure.restOf(entry));
-    const changed = rests.filter((rest, index) => !isDeepStrictEqual(rest, entries[index])).length;
-    if (changed === 0) return 0;
-    const kept = rests.filter((rest) => rest !== undefined);
-    const at = addressOf(item);
-    const change =
-      kept.length > 0 ? { edit: { set: { gzip: gzipSync(JSON.stringify(kept)) } } } : { delete: true as const };
-    // Another end user may be being erased from the same item.
-    return (await db.tryWrite({ at, when: ["gzip", item.gzip], ...change })) ? changed : rewrite(await db.get(at));
-  };
+  const rewrite = (first: Item): Promise<number> =>
+    rewriteItem(db, { table: "blocks", attribute: "gzip" }, first, (item) => {
+      const { entries } = readItem(storedHistorySchema, item);
+      const rests = entries.map((entry) => erasure.restOf(entry));
+      const count = rests.filter((rest, index) => !isDeepStrictEqual(rest, entries[index])).length;
+      const kept = rests.filter((rest) => rest !== undefined);
+      return count > 0 ? { count, rest: kept.length > 0 ? gzipJson(kept) : undefined } : undefined;
+    });
   const { items, next } = await pageOfHistoryItems(db, license, cursor);
   const counts = await Promise.all(items.map(rewrite));
   return { count: counts.reduce((sum, count) => sum + count, 0), next };
@@ -170,13 +160,11 @@ export async function dropLastLifts(db: Database, scopes: Scope[]): Promise<void
 }
 
 export async function eraseFromGrantNotes(db: Database, license: string, erasure: Erasure): Promise<void> {
-  for await (const item of db.itemsOf(ranges.grantNotes(license))) {
-    const { id, note } = readItem(grantNoteSchema, item);
-    if (!erasure.isQuotedIn(note)) continue;
-    const edit = { set: { note: erasure.takenOutOf(note) } };
-    // Another end user may be being erased from the same note.
-    if (!(await db.tryWrite({ at: keys.grantNote(license, id), edit, when: ["note", note] })))
-      return eraseFromGrantNotes(db, license, erasure);
+  for await (const first of db.itemsOf(ranges.grantNotes(license))) {
+    await rewriteItem(db, { table: "ledger", attribute: "note" }, first, (item) => {
+      const { note } = readItem(grantNoteSchema, item);
+      return erasure.isQuotedIn(note) ? { count: 1, rest: erasure.takenOutOf(note) } : undefined;
+    });
   }
 }
 

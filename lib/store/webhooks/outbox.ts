@@ -22,6 +22,7 @@ import { gzipJson, gzippedJson, readItem, timeToLive } from "../dynamo/items.ts"
 import { keys, ranges } from "../dynamo/keys.ts";
 import { tryParse, UnreadableState } from "../faults.ts";
 import { readPage } from "../paging.ts";
+import { rewriteItem } from "../removal/rewrite.ts";
 import { DUE_INDEX } from "../schema.ts";
 import { readEndpoints } from "./endpoints.ts";
 
@@ -175,16 +176,13 @@ export async function eraseFromMessages(
   erasure: Erasure,
   cursor?: string,
 ): Promise<string | null> {
-  const rewrite = async (item: Item | undefined): Promise<void> => {
-    if (!item?.gzip) return;
-    const messages = readItem(contentSchema, item).gzip;
-    const rests = messages.map((message) => erasure.restOfWebhook(message));
-    if (isDeepStrictEqual(rests, messages)) return;
-    const at = keys.messages(license, Number(item.version));
-    // Another end user may be being erased from the same item.
-    const isWritten = await db.tryWrite({ at, edit: { set: { gzip: gzipJson(rests) } }, when: ["gzip", item.gzip] });
-    if (!isWritten) await rewrite(await db.get(at));
-  };
+  const rewrite = (first: Item): Promise<number> =>
+    rewriteItem(db, { table: "blocks", attribute: "gzip" }, first, (item) => {
+      // The deliveries share this partition, and hold no text.
+      const messages = item.gzip ? readItem(contentSchema, item).gzip : [];
+      const rests = messages.map((message) => erasure.restOfWebhook(message));
+      return isDeepStrictEqual(rests, messages) ? undefined : { count: 1, rest: gzipJson(rests) };
+    });
   const options = { cursor, size: ITEMS_PER_ERASURE_STEP };
   const { items, next } = await readPage(db, [ranges.messages(license)], options, (item) => item);
   await Promise.all(items.map(rewrite));
