@@ -34,6 +34,10 @@ export function formatAmount(amount: Amount): string {
   return `${amount / ONE}.${String(fraction).padStart(PLACES, "0").replace(/0+$/, "")}`;
 }
 
+export function amountOrNull(amount: Amount | undefined): string | null {
+  return amount === undefined ? null : formatAmount(amount);
+}
+
 export function expectedOfAmount(input: unknown): string {
   const hasComma = typeof input === "string" && /\d,\d/.test(input);
   return `must be a number from 0 to 10^15${hasComma ? ", with no comma: write 1500 or 1.5" : ""}`;

@@ -33,6 +33,10 @@ export function iso(ms: number): string {
   return new Date(ms).toISOString();
 }
 
+export function isoOrNull(ms: number | undefined): string | null {
+  return ms === undefined ? null : iso(ms);
+}
+
 /** Reads a date, or a date and time, in any spelling that has only one meaning. With no offset it is in `zone`. */
 export function parseDate(spelling: string, zone: string): number | undefined {
   if (spelling.length > LONGEST_SPELLING) return undefined;

@@ -1,8 +1,8 @@
 import assert from "node:assert";
 import * as z from "zod";
-import { formatAmount } from "../base/amount.ts";
+import { amountOrNull, formatAmount } from "../base/amount.ts";
 import { countFitting, decodeCursor, encodeCursor } from "../base/cursor.ts";
-import { iso } from "../base/time.ts";
+import { iso, isoOrNull } from "../base/time.ts";
 import type { Granted, GrantView, PeriodView, StatedPeriodView } from "../contract/balances.ts";
 import { balanceOfGrant } from "../model/balance/balance.ts";
 import {
@@ -34,7 +34,7 @@ export function viewOfPeriod({
     id: period.id,
     from: iso(period.from),
     until: iso(period.until),
-    allowance: terms.allowance === undefined ? null : formatAmount(terms.allowance),
+    allowance: amountOrNull(terms.allowance),
     carriedIn: formatAmount(carriedIn),
     used: formatAmount(used),
     fromGrants: formatAmount(fromGrants),
@@ -125,8 +125,8 @@ function viewsOf(view: LicenseView, grants: GrantBalance[]): GrantView[] {
       spent: formatAmount(paid),
       state: stateOfGrant(grant, paid, view.now),
       from: iso(from),
-      until: until === undefined ? null : iso(until),
-      revokedAt: revokedAt === undefined ? null : iso(revokedAt),
+      until: isoOrNull(until),
+      revokedAt: isoOrNull(revokedAt),
       priority,
       note,
       by,

@@ -3,7 +3,7 @@ import { BOUNDS } from "../../base/bounds.ts";
 import { digest } from "../../base/digest.ts";
 import { formatDate } from "../../base/format-date.ts";
 import { Refusal } from "../../base/refusal.ts";
-import { iso, parseDate } from "../../base/time.ts";
+import { iso, isoOrNull, parseDate } from "../../base/time.ts";
 import { decide } from "../blocks/decide.ts";
 import type { Draft } from "../commit/draft.ts";
 import type { Head } from "../commit/state.ts";
@@ -61,7 +61,7 @@ export function makeGrant(draft: Draft, request: GrantRequest): boolean {
   checkSize(license.id, [...payableGrants(draft).map((each) => each.grant), grant]);
   draft.setWallet({ ...wallet, grants: [...wallet.grants, grant], grantsMade: wallet.grantsMade + 1 });
   draft.grantNotes.push({ id, note, by: draft.author.by, fingerprint });
-  const dates = { from: iso(from), until: until === undefined ? null : iso(until) };
+  const dates = { from: iso(from), until: isoOrNull(until) };
   draft.history.push({ type: "grant", id, aToken: formatAmount(aToken), note, priority, ...dates });
   decide(draft, { license: license.id });
   return true;

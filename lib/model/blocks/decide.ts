@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Amount, formatAmount, least, ONE } from "../../base/amount.ts";
 import { digest } from "../../base/digest.ts";
-import { iso } from "../../base/time.ts";
+import { iso, isoOrNull } from "../../base/time.ts";
 import { nextFunding, updateNextCut } from "../balance/balance.ts";
 import { clientListFor, type License, withClients } from "../catalog/license.ts";
 import { type Limit, selectorKey } from "../catalog/rules.ts";
@@ -97,8 +97,7 @@ export function actionOf({ enforcement }: License, own: Block["action"] | undefi
 }
 
 function renewalOf(view: LicenseView): string | null {
-  const next = nextFunding(view);
-  return next === undefined ? null : iso(next);
+  return isoOrNull(nextFunding(view));
 }
 
 /** The block that a reached limit calls for, without storing it. */

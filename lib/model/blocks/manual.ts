@@ -2,7 +2,7 @@ import { BOUNDS } from "../../base/bounds.ts";
 import { fitsBytes } from "../../base/fields.ts";
 import { formatDate } from "../../base/format-date.ts";
 import { Refusal } from "../../base/refusal.ts";
-import { iso } from "../../base/time.ts";
+import { isoOrNull } from "../../base/time.ts";
 import { keyValue, perId, perOfValue, withKey } from "../catalog/key.ts";
 import { withClients } from "../catalog/license.ts";
 import { wildcardFault } from "../catalog/rules.ts";
@@ -56,7 +56,7 @@ export function blockByHand(
   if (why) throw new Refusal("invalid-request", `Cannot block ${describeScope(scope)}: ${why}.`);
   if (until !== undefined && until <= draft.now) throw new Refusal("invalid-request", "until: must be in the future");
   // `message: undefined` would differ from the stored record, and a repeated request would look like a change.
-  const manual = { note, ...(message !== undefined && { message }), until: until === undefined ? null : iso(until) };
+  const manual = { note, ...(message !== undefined && { message }), until: isoOrNull(until) };
   const earlier = draft.state.blockRecord(scope)?.manual;
   const longer = earlier && endOf(earlier) > endOf(manual) ? describeManual(draft, earlier) : undefined;
   if (longer && !shorten) {

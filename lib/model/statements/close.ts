@@ -1,4 +1,4 @@
-import { formatAmount } from "../../base/amount.ts";
+import { amountOrNull, formatAmount } from "../../base/amount.ts";
 import { BOUNDS } from "../../base/bounds.ts";
 import { addDays, type DayRange, dayAt, holdsDay, latestDayAt } from "../../base/calendar.ts";
 import { Refusal } from "../../base/refusal.ts";
@@ -93,7 +93,7 @@ function ofPeriod({ period, terms, carriedIn, unused, unstated }: StatedBalance)
     from: iso(period.from),
     until: iso(period.until),
     timezone: period.quota.timezone,
-    allowance: terms.allowance === undefined ? null : formatAmount(terms.allowance),
+    allowance: amountOrNull(terms.allowance),
     carriedIn: formatAmount(carriedIn),
     ...formatFigures(unstated),
     unused: formatAmount(unused),

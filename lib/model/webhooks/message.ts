@@ -2,7 +2,7 @@ import * as z from "zod";
 import { BOUNDS } from "../../base/bounds.ts";
 import { windowAt } from "../../base/calendar.ts";
 import { digest } from "../../base/digest.ts";
-import { iso } from "../../base/time.ts";
+import { isoOrNull } from "../../base/time.ts";
 import {
   type Block,
   endOf,
@@ -84,7 +84,7 @@ function warningsToSend(draft: Draft): DatedWarning[] {
 
 function resetOf({ license, period, now }: Draft, { interval }: Warning): string | null {
   const window = interval === "quota" || interval === "overage" ? period : windowAt(interval, license.timezone, now);
-  return window ? iso(window.until) : null;
+  return isoOrNull(window?.until);
 }
 
 function blockChangesOf({ blockChanges, head, now }: Draft): Record<"raised" | "lifted", VersionedBlock[]> {

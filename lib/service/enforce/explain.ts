@@ -1,6 +1,6 @@
 import type { Fields } from "../../base/fields.ts";
 import { Refusal, someOf } from "../../base/refusal.ts";
-import { iso } from "../../base/time.ts";
+import { iso, isoOrNull } from "../../base/time.ts";
 import type { Explanation, TokenState } from "../../contract/explanation.ts";
 import { endOf, enforced, outrankedManual } from "../../model/blocks/block.ts";
 import { mayHold } from "../../model/blocks/overlap.ts";
@@ -27,7 +27,7 @@ export function tokenState(id: string, { tms, blockedBy, wanted, unsent }: Token
     status: report?.status ?? null,
     reason: report?.reason ?? null,
     blockedByQuota: report?.blockedByQuota ?? false,
-    reportedAt: report ? iso(report.at) : null,
+    reportedAt: isoOrNull(report?.at),
     revoked,
     blockedBy,
     wanted,

@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import { formatAmount } from "../../base/amount.ts";
+import { amountOrNull, formatAmount } from "../../base/amount.ts";
 import { dayAt, windowAt } from "../../base/calendar.ts";
 import { DAY_MS, iso } from "../../base/time.ts";
 import type { GatewayBlock, StandingBlock } from "../../contract/blocks.ts";
@@ -170,10 +170,10 @@ function describeLicense(view: LicenseView, outlook = outlookOf(view), reservedO
     enforcement: license.enforcement,
     today: dayAt(license.timezone, now),
     quota: quotaUse(view, view.period?.id ?? NO_QUOTA, reservedOf),
-    left: left === undefined ? null : formatAmount(left),
+    left: amountOrNull(left),
     blocks: head.blocks,
     block: block ?? null,
-    dailyAverage: dailyAverage === undefined ? null : formatAmount(dailyAverage),
+    dailyAverage: amountOrNull(dailyAverage),
     runsOutOn: runsOutOn ?? null,
     endsAt: Number.isFinite(end) ? iso(end) : null,
     endsOn: Number.isFinite(end) ? dayAt(license.timezone, end) : null,
@@ -212,7 +212,7 @@ function describeOutlook(
     pers,
     keep,
     meters: metersOfCalls(view.license),
-    course: points.map(({ at, left }) => ({ at: iso(at), left: left === undefined ? null : formatAmount(left) })),
+    course: points.map(({ at, left }) => ({ at: iso(at), left: amountOrNull(left) })),
     projection: projection ? { at: iso(projection.at), left: formatAmount(projection.left) } : null,
   };
 }

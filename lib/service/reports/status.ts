@@ -1,5 +1,5 @@
 import { firstItems } from "../../base/collections.ts";
-import { DAY_MS, iso, SECOND_MS } from "../../base/time.ts";
+import { DAY_MS, iso, isoOrNull, SECOND_MS } from "../../base/time.ts";
 import type { Receiver } from "../../contract/receivers.ts";
 import type { Queue, Status } from "../../contract/status.ts";
 import type { Broker } from "../../receivers/broker.ts";
@@ -24,7 +24,7 @@ export async function readStatus(core: Core): Promise<Status> {
   const deliveryTo = async (receiver: Receiver): Promise<Status["delivery"]["tms"]> => {
     const unsent = await firstItems(unsentChanges(db, receiver, MOST_COUNTED), MOST_COUNTED);
     const undelivered = { count: unsent.length, more: unsent.length === MOST_COUNTED };
-    return { paused: await isPaused(db, receiver), undelivered, oldest: unsent[0] ? iso(unsent[0].since) : null };
+    return { paused: await isPaused(db, receiver), undelivered, oldest: isoOrNull(unsent[0]?.since) };
   };
   const uncovered = dueEntries(db, "uncovered", { from: now, until: now + RENEWAL_NOTICE_MS, pageSize: MOST_COUNTED });
   const [seen, parked, tms, middleware, webhooks, webhooksStalledSince, overdue, ending] = await Promise.all([
@@ -43,7 +43,7 @@ export async function readStatus(core: Core): Promise<Status> {
     delivery: { tms, middleware },
     webhooks,
     webhooksStalledSince,
-    overdueSince: overdue === undefined ? null : iso(overdue),
+    overdueSince: isoOrNull(overdue),
     endingSoon: ending.map(({ license, dueAt }) => ({ license, at: iso(dueAt) })),
   };
 }

@@ -3,7 +3,7 @@ import { BOUNDS } from "../../base/bounds.ts";
 import type { Budget } from "../../base/clock.ts";
 import { isLoopback } from "../../base/network.ts";
 import { Refusal } from "../../base/refusal.ts";
-import { iso, MINUTE_MS } from "../../base/time.ts";
+import { iso, isoOrNull, MINUTE_MS } from "../../base/time.ts";
 import type { WebhookRequest, WebhookView } from "../../contract/webhooks.ts";
 import type { Endpoint } from "../../model/webhooks/endpoint.ts";
 import { TransientFault } from "../../store/faults.ts";
@@ -98,8 +98,8 @@ function viewOf(endpoint: Endpoint, backlog: { since: number }[]): WebhookView {
     types,
     labels,
     undelivered: { count: backlog.length, more: backlog.length === MOST_COUNTED },
-    oldest: backlog[0] ? iso(backlog[0].since) : null,
-    failingSince: failingSince === undefined ? null : iso(failingSince),
+    oldest: isoOrNull(backlog[0]?.since),
+    failingSince: isoOrNull(failingSince),
     lastError: lastError ? { at: iso(lastError.at), message: lastError.message } : null,
   };
 }
