@@ -1,6 +1,7 @@
 import { text } from "node:stream/consumers";
 import { type WebhookView, webhookIdSchema, webhookRequestSchema } from "../../contract/webhooks.ts";
 import { MESSAGE_TYPES } from "../../model/webhooks/message.ts";
+import { labelPairs } from "../../present/naming.ts";
 import { atLeast, formatTime } from "../../present/words.ts";
 import { namedValues, option } from "../arguments.ts";
 import { connect } from "../connect.ts";
@@ -42,9 +43,7 @@ export function printWebhooks(webhooks: WebhookView[]): void {
     host,
     format,
     types.length === MESSAGE_TYPES.length ? "all" : types.join(", "),
-    Object.entries(labels)
-      .map((label) => label.join("="))
-      .join(", ") || "-",
+    labelPairs({ labels }).join(", ") || "-",
     atLeast(undelivered),
     formatTime(oldest),
   ]);

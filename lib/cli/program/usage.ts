@@ -50,7 +50,7 @@ export function addUsageCommands(quota: QuotaCommand): void {
   quota
     .subcommand("licenses", "Show each license's use, what is left, and the day it runs out")
     .examples("licenses", "licenses --runs-out-within 7", "licenses --label region=emea --csv")
-    .runs(() => import("../commands/inspect.ts"), "licenses")
+    .runs(inspect, "licenses")
     .addOption(nameOption)
     .addOption(labelOption)
     .option("--runs-out-within <days>", "only those that run out or end within this many days, or already have")

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Interval } from "../../base/calendar.ts";
+import { CALENDAR_INTERVALS, type Interval } from "../../base/calendar.ts";
 import { describeScope, narrowness, type Scope, scopeKey, scopeSchema } from "../usage/scope.ts";
 
 /** Of two blocks with the same action and end, the one whose reason comes first here wins. */
@@ -9,7 +9,7 @@ export const IN_FLIGHT = "Calls in flight";
 /** The actions of a block, strongest first. */
 const ACTIONS = ["block", "throttle", "monitor"] as const;
 
-export const intervalName = z.union([z.enum(["quota", "hour", "day", "week", "month"]), z.number()]);
+export const intervalName = z.union([z.enum(["quota", ...CALENDAR_INTERVALS]), z.number()]);
 
 export const blockSchema = z
   .object({

@@ -1,10 +1,10 @@
-import { addDays, contains, dayAt, type Window } from "../../base/calendar.ts";
+import { addDays, contains, type DayRange, dayAt, holdsDay, type Window } from "../../base/calendar.ts";
 import { Refusal } from "../../base/refusal.ts";
 import { DAY_MS, HOUR_MS, parseTime } from "../../base/time.ts";
 
 /** The calls that were counted under these days, and whose times lie between these. Each `until` is excluded. */
 export interface CallRange {
-  days: { from: string; until: string };
+  days: DayRange;
   times: Window;
 }
 
@@ -47,7 +47,7 @@ export function readRange(bounds: { from?: string | undefined; until?: string | 
 
 /** Whether a range holds a call that was counted under this day and at this time. */
 export function holds({ days, times }: CallRange, day: string, at: number): boolean {
-  return days.from <= day && day < days.until && contains(times, at);
+  return holdsDay(days, day) && contains(times, at);
 }
 
 export function reachesBefore({ days, times }: CallRange, day: string, zone: string): boolean {

@@ -5,6 +5,7 @@ import { isRepeat } from "../../base/collections.ts";
 import { faultsOf, fitsBytes, isFields } from "../../base/fields.ts";
 import type { Fault } from "../../base/refusal.ts";
 import { parseDate } from "../../base/time.ts";
+import { splitPeriodId } from "../balance/periods.ts";
 import { type License, type Terms, termsOf } from "./license.ts";
 import {
   type LicenseOutline,
@@ -139,8 +140,6 @@ export function claimFaults(license: License, taken: { client: string; license: 
   });
 }
 
-/** The date that a period's id adds to its quota's id. */
-const PERIOD_SUFFIX = /\/\d{4}-\d\d-\d\d$/;
 const LONGEST_RENEWING_ID = BOUNDS.idBytes - "/2027-01-17".length;
 const EARLIEST_RENEWING_YEAR = 2000;
 
@@ -188,8 +187,8 @@ function checkIds(quotas: ReadableQuota[]): void {
     const { id } = written;
     if (id === undefined) continue;
     if (isRepeat(ids, id)) fault("id", `quota ${id} appears twice`);
-    const stem = id.replace(PERIOD_SUFFIX, "");
-    if (stem !== id && renewing.has(stem)) fault("id", `reads as a period of the renewing quota ${stem}`);
+    const stem = splitPeriodId(id)?.quota;
+    if (stem !== undefined && renewing.has(stem)) fault("id", `reads as a period of the renewing quota ${stem}`);
     if (terms?.every && !fitsBytes(id, LONGEST_RENEWING_ID)) {
       fault(
         "id",

@@ -1,6 +1,6 @@
 import assert from "node:assert";
 import { type Amount, formatAmount } from "../../base/amount.ts";
-import { addDays, dayAt, holdsDay, latestDayAt, monthOf, monthsOf } from "../../base/calendar.ts";
+import { addDays, type DayRange, dayAt, holdsDay, latestDayAt, monthOf, monthsOf } from "../../base/calendar.ts";
 import { entryOf } from "../../base/collections.ts";
 import type { License } from "../catalog/license.ts";
 import { BUILT_IN_METERS } from "../catalog/meter.ts";
@@ -30,10 +30,7 @@ export function dayKey(
 export const GROUPINGS = ["consumer", "token", "nexus", "day", "month"] as const;
 export type Grouping = (typeof GROUPINGS)[number];
 
-export interface DayQuery {
-  from: string;
-  /** The first day that the report leaves out. */
-  until: string;
+export interface DayQuery extends DayRange {
   by: Grouping[];
 }
 

@@ -2,8 +2,8 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { NumberValue } from "@aws-sdk/lib-dynamodb";
 import * as z from "zod";
 import { type Amount, formatAmount, parseAmount } from "../../base/amount.ts";
-import { faultsOf, scalar } from "../../base/fields.ts";
-import { describeFault, messageOf } from "../../base/refusal.ts";
+import { describeFaults, scalar } from "../../base/fields.ts";
+import { messageOf } from "../../base/refusal.ts";
 import { TransientFault, UnreadableState } from "../faults.ts";
 import { describeItem, type Item, upgraded } from "./formats.ts";
 
@@ -17,9 +17,7 @@ export function classified(cause: unknown): TransientFault | UnreadableState {
 export function readItem<T extends z.ZodType>(schema: T, item: Item): z.output<T> {
   const result = schema.safeParse(upgraded(item));
   if (result.success) return result.data;
-  throw new UnreadableState(
-    `Cannot read ${describeItem(item)}: ${faultsOf(result.error).map(describeFault).join("; ")}`,
-  );
+  throw new UnreadableState(`Cannot read ${describeItem(item)}: ${describeFaults(result.error)}`);
 }
 
 /** The schema of an attribute that holds JSON. What cannot be decoded reaches `schema` as undefined. */

@@ -1,5 +1,6 @@
 import { gzipSync } from "node:zlib";
 import * as z from "zod";
+import { chunks } from "../../base/collections.ts";
 import type { Draft } from "../../model/commit/draft.ts";
 import { authorSchema, type HistoryEntry, historyEntrySchema } from "../../model/commit/history.ts";
 import { newlyUnsent, unsentShape } from "../delivery/outbox.ts";
@@ -34,8 +35,7 @@ export const storedHistorySchema = z
  */
 export function historyActions({ license, head, now, author, history }: Draft): Action[] {
   const perItem = Math.max(ENTRIES_PER_ITEM, Math.ceil(history.length / MOST_ITEMS));
-  return Array.from({ length: Math.ceil(history.length / perItem) }, (_, part) => {
-    const entries = history.slice(part * perItem, (part + 1) * perItem);
+  return chunks(history, perItem).map((entries, part) => {
     const warns = entries.some(({ type }) => type === "warning");
     const unsent = warns && { ...newlyUnsent("middleware", now), unsentSince: now };
     const put = { ...author, at: now, version: head.version, gzip: gzipSync(JSON.stringify(entries)), ...unsent };
