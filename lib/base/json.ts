@@ -7,7 +7,8 @@ const STRING_OR_NUMBER = new RegExp(String.raw`${STRING}|-?\d[\d.eE+-]*`, "g");
 // A string that is cut off runs to the end of the text.
 const STRING_OR_STRUCTURE = new RegExp(String.raw`${STRING}?|[[\]{},]`, "gs");
 const KEY = /^"([^"]*)"\s*:\s*/;
-const BYTE_ORDER_MARK = "\xEF\xBB\xBF";
+/** As it reads in Latin-1. */
+export const BYTE_ORDER_MARK = "\xEF\xBB\xBF";
 const BLANK = " \t\r\n";
 
 /**

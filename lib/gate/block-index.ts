@@ -5,7 +5,7 @@ import type { LicenseClients } from "../contract/gate-messages.ts";
 import { type Block, type Candidate, candidate } from "../model/blocks/block.ts";
 import { matchesGroup } from "../model/catalog/groups.ts";
 import { keyValue, type Per, perId } from "../model/catalog/key.ts";
-import { ownerKey, type Scope } from "../model/usage/scope.ts";
+import { LICENSE_KEY, ownerKey, type Scope } from "../model/usage/scope.ts";
 
 export interface Link<T> {
   value: T;
@@ -122,8 +122,6 @@ class NamedOwner extends OwnerBlocks {
     super();
   }
 }
-
-const LICENSE_KEY = ownerKey({});
 
 /** An index that finds a call's blocks in a few look-ups, however many blocks there are. */
 export class BlockIndex {

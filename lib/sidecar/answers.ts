@@ -44,6 +44,10 @@ export function forbidden(code: string, message: string): Answer {
   return errorAnswer(403, { message, type: "permission_error", code });
 }
 
+export function unavailable(code: string, message: string): Answer {
+  return errorAnswer(503, { message, type: "server_error", code }, { "retry-after": "1" });
+}
+
 export const NO_CLIENT = forbidden("no_client", "The call names no client.");
 export const UNKNOWN_CLIENT = forbidden("unknown_client", "No license lists this client.");
 

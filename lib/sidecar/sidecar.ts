@@ -7,7 +7,7 @@ import { SECOND_MS } from "../base/time.ts";
 import { ApiClient, type Transport } from "../contract/client.ts";
 import { Gate } from "../gate/gate.ts";
 import { Admitter } from "./admitter.ts";
-import { type Answer, BadRequest, errorAnswer, jsonAnswer, NO_CLIENT, UNKNOWN_CLIENT } from "./answers.ts";
+import { type Answer, BadRequest, errorAnswer, jsonAnswer, NO_CLIENT, UNKNOWN_CLIENT, unavailable } from "./answers.ts";
 import { GateUpdater } from "./gate-updater.ts";
 import { identityIn } from "./headers.ts";
 import { InLineGate, type InLineOptions } from "./in-line/in-line.ts";
@@ -41,11 +41,7 @@ export interface Sidecar {
   stop(graceMs: number): Promise<void>;
 }
 
-const NOT_READY = errorAnswer(
-  503,
-  { message: "The quota gate has no snapshot yet.", type: "server_error", code: "not_ready" },
-  { "retry-after": "1" },
-);
+const NOT_READY = unavailable("not_ready", "The quota gate has no snapshot yet.");
 const FAILED = errorAnswer(500, { message: "The quota gate failed.", type: "server_error", code: "internal" });
 /** This is longer than gateways keep an idle connection, so that we never close one that they are about to use. */
 const KEEP_ALIVE_MS = 130 * SECOND_MS;

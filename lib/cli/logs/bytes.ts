@@ -1,5 +1,6 @@
 import { pipeline, Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
+import { BYTE_ORDER_MARK } from "../../base/json.ts";
 import { openInput } from "../input.ts";
 import { WHAT_TO_EXPORT } from "./kinds.ts";
 
@@ -13,7 +14,6 @@ export interface PeekedStream {
 
 const PEEK_BYTES = 65_536;
 const GZIP = "\x1F\x8B";
-const BYTE_ORDER_MARK = "\xEF\xBB\xBF";
 
 /** The first bytes of formats that we do not read, so that the error can name the format. */
 const OTHER_FORMS: [magic: string, name: string][] = [

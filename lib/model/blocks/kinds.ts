@@ -12,3 +12,7 @@ export function kindOfScope(scope: Scope): number {
 export function blockedKinds({ blocks, blockKinds = EVERY_KIND }: Head): number {
   return blocks === 0 ? 0 : blockKinds;
 }
+
+export function mayBeBlocked(head: Head, scope: Scope): boolean {
+  return (blockedKinds(head) & kindOfScope(scope)) !== 0;
+}

@@ -7,7 +7,7 @@ import type { LicenseView } from "../commit/view.ts";
 import type { Call } from "../usage/event.ts";
 import type { Scope } from "../usage/scope.ts";
 import { type Block, candidate, verdict } from "./block.ts";
-import { blockedKinds, kindOfScope } from "./kinds.ts";
+import { mayBeBlocked } from "./kinds.ts";
 
 // A call counts in several scopes, so one scope's block does not tell whether calls are accepted.
 
@@ -25,7 +25,7 @@ function enclosingScopes(view: LicenseView, scope: Scope): Scope[] {
 /** The strongest block that will still refuse or throttle all of a scope's calls at the time `at`, other than `own`. */
 export function standingAt(draft: Draft, scope: Scope, at: number, own?: Block | null): Block | null {
   const blocks = enclosingScopes(draft, scope)
-    .filter((each) => blockedKinds(draft.head) & kindOfScope(each))
+    .filter((each) => mayBeBlocked(draft.head, each))
     .flatMap((each) => draft.recordAfter(each)?.block ?? [])
     .filter((block) => block !== own);
   // Nothing ends after Infinity, so two blocks with no end would each seem to be the only one.

@@ -30,9 +30,18 @@ export const perSchema = z
     "prefix bits need `as: address`",
   );
 
+const FAMILIES = ["ipv4", "ipv6"] as const;
+type Family = (typeof FAMILIES)[number];
+
+/** How many bits of an address make its key. By default all do. */
+function bitsOf(per: Per, family: Family): number {
+  return family === "ipv4" ? (per.ipv4PrefixBits ?? 32) : (per.ipv6PrefixBits ?? 128);
+}
+
 /** Identifies a `per`. Default prefix bits give the same id whether they are written or left out. */
-export function perId({ field, as, ipv4PrefixBits = 32, ipv6PrefixBits = 128 }: Per): string {
-  return as === "address" ? `${as}/${ipv4PrefixBits}/${ipv6PrefixBits}:${field}` : `${as}:${field}`;
+export function perId(per: Per): string {
+  const { field, as } = per;
+  return as === "address" ? `${as}/${bitsOf(per, "ipv4")}/${bitsOf(per, "ipv6")}:${field}` : `${as}:${field}`;
 }
 
 /** The reverse of `perId`. */
@@ -63,22 +72,17 @@ const LITERAL =
 
 const LONGEST_ADDRESS = 64;
 
-function maskedAddress(list: string, { ipv4PrefixBits = 32, ipv6PrefixBits = 128 }: Per): string {
+function maskedAddress(list: string, per: Per): string {
   const last = list.slice(list.lastIndexOf(",") + 1).trim();
   if (last.length > LONGEST_ADDRESS) return "";
   const text = last.replace(/^\[(.*)\](:\d+)?$/, "$1").replace(/^([\d.]+):\d+$/, "$1");
   if (!ipaddr.IPv4.isValidFourPartDecimal(text) && !ipaddr.IPv6.isValid(text)) return "";
   const address = ipaddr.process(text);
-  const mask =
-    address.kind() === "ipv4"
-      ? ipaddr.IPv4.subnetMaskFromPrefixLength(ipv4PrefixBits)
-      : ipaddr.IPv6.subnetMaskFromPrefixLength(ipv6PrefixBits);
+  const family = address.kind();
+  const mask = (family === "ipv4" ? ipaddr.IPv4 : ipaddr.IPv6).subnetMaskFromPrefixLength(bitsOf(per, family));
   const maskBytes = mask.toByteArray();
   return ipaddr.fromByteArray(address.toByteArray().map((byte, i) => byte & (maskBytes[i] ?? 0))).toString();
 }
-
-const FAMILIES = ["ipv4", "ipv6"] as const;
-type Family = (typeof FAMILIES)[number];
 
 /**
  * Changing only the IPv6 prefix of a `per` must not reset the totals of IPv4 addresses, nor the reverse. So the
@@ -110,12 +114,10 @@ export function makesKey(lineages: KeyLineage[] | undefined, per: Per, key: NonN
 /** The key lineages after an edit that turns a license's `pers` from `before` into `after`. */
 export function followKeys(lineages: KeyLineage[], before: Per[], after: Per[]): KeyLineage[] {
   const addresses = (pers: Per[]): Per[] => pers.filter((per) => per.as === "address");
-  const mask = (per: Per, family: Family): number =>
-    family === "ipv4" ? (per.ipv4PrefixBits ?? 32) : (per.ipv6PrefixBits ?? 128);
   return addresses(after).flatMap((per) =>
     FAMILIES.flatMap((family) => {
       const alike = addresses(before).filter(
-        (old) => old.field === per.field && mask(old, family) === mask(per, family),
+        (old) => old.field === per.field && bitsOf(old, family) === bitsOf(per, family),
       );
       const predecessor = alike.find((old) => perId(old) === perId(per)) ?? alike[0] ?? per;
       const kept = keptAs(lineages, predecessor, family);

@@ -12,7 +12,7 @@ import type { Call } from "../usage/event.ts";
 import { type Scope, scopesOf } from "../usage/scope.ts";
 import { groupsOf } from "./groups.ts";
 import { type Per, perId } from "./key.ts";
-import { CONCURRENT, type Meter, termsOfSum } from "./meter.ts";
+import { BUILT_IN_METERS, CONCURRENT, type Meter, termsOfSum } from "./meter.ts";
 import { type Rule, type Rules, type Selector, selectorKey } from "./rules.ts";
 import {
   ANY,
@@ -231,6 +231,11 @@ export function uncovered({ quotas }: License): Window[] {
 export function gapsBetweenQuotas(license: License): { from: string; until: string }[] {
   const between = uncovered(license).filter((gap) => Number.isFinite(gap.until));
   return between.map(({ from, until }) => ({ from: iso(from), until: iso(until) }));
+}
+
+/** The built-in meters, and then the license's own. */
+export function meterNames({ meters }: License): string[] {
+  return [...BUILT_IN_METERS, ...meters.keys()];
 }
 
 /** The fields of an event that a license's meters add up. */

@@ -3,8 +3,7 @@ import type { GrantNote } from "../balance/grants.ts";
 import { type Period, periodAt } from "../balance/periods.ts";
 import type { Grant, Wallet } from "../balance/wallet.ts";
 import type { Per } from "../catalog/key.ts";
-import type { License, Placement } from "../catalog/license.ts";
-import { BUILT_IN_METERS } from "../catalog/meter.ts";
+import { type License, meterNames, type Placement } from "../catalog/license.ts";
 import { NO_QUOTA } from "../catalog/schema.ts";
 import { definitionInForce } from "../edits/meters.ts";
 import { type BookSet, quotaBooks } from "../usage/books.ts";
@@ -70,7 +69,7 @@ export class LicenseView {
 
   /** A scope's use of every meter, by default in the active period. */
   totals(scope: Scope, books: BookSet = quotaBooks(this, this.period?.id ?? NO_QUOTA)): Record<string, string> {
-    const meters = [...BUILT_IN_METERS, ...this.license.meters.keys()];
+    const meters = meterNames(this.license);
     const usedOf = this.tally.usedIn(scope, books);
     return Object.fromEntries(meters.map((meter) => [meter, formatAmount(usedOf(meter))]));
   }

@@ -9,8 +9,7 @@ import { periodAt } from "../balance/periods.ts";
 import { decide } from "../blocks/decide.ts";
 import { refundsNote } from "../blocks/near-limits.ts";
 import { keyValue } from "../catalog/key.ts";
-import { type License, place } from "../catalog/license.ts";
-import { BUILT_IN_METERS } from "../catalog/meter.ts";
+import { type License, meterNames, place } from "../catalog/license.ts";
 import { ruleFor } from "../catalog/rules.ts";
 import type { Draft } from "../commit/draft.ts";
 import type { LicenseView } from "../commit/view.ts";
@@ -98,7 +97,7 @@ export function applyAdjustment(draft: Draft, adjustment: Adjustment): StoppedWi
 }
 
 function checkMeters(license: License, amounts: Amounts): void {
-  const known = [...BUILT_IN_METERS, ...license.meters.keys()];
+  const known = meterNames(license);
   const unknown = amounts.find(([meter]) => !known.includes(meter));
   if (!unknown) return;
   throw new Refusal(

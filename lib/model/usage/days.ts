@@ -6,7 +6,7 @@ import type { License } from "../catalog/license.ts";
 import { BUILT_IN_METERS } from "../catalog/meter.ts";
 import type { LicenseView } from "../commit/view.ts";
 import { type Amounts, addTo, type Cell } from "./journal.ts";
-import { keyPart, keyParts, ownerKey, ownerOfKey } from "./scope.ts";
+import { keyPart, keyParts, LICENSE_KEY, ownerKey, ownerOfKey } from "./scope.ts";
 
 // Daily usage is kept in one book per month at each of three levels, so that a coarse report reads few counters.
 
@@ -22,7 +22,7 @@ export function dayKey(
   level: DayLevel,
   { consumer, token, day }: { consumer?: string; token?: string | undefined; day: string },
 ): string {
-  if (level === "license") return ownerKey({}) + keyPart("d", day);
+  if (level === "license") return LICENSE_KEY + keyPart("d", day);
   if (level === "consumer") return ownerKey({ consumer }) + keyPart("d", day);
   return ownerKey({ token }) + keyPart("c", consumer) + keyPart("d", day);
 }

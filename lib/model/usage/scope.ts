@@ -40,6 +40,8 @@ export function ownerKey({ consumer, token }: Pick<Scope, "consumer" | "token">)
   return keyPart("c", consumer) || keyPart("t", token) || "L";
 }
 
+export const LICENSE_KEY = ownerKey({});
+
 /** After an owner's key, this sorts after all of its keys and before the next owner's: each part starts with a letter. */
 export const AFTER_OWNER = "~";
 

@@ -15,7 +15,7 @@ import {
   type TokenConsumer,
   type UseLine,
 } from "./journal.ts";
-import { groupPart, keyPart, ownerKey, type Scope, scopeKey } from "./scope.ts";
+import { groupPart, keyPart, LICENSE_KEY, ownerKey, type Scope, scopeKey } from "./scope.ts";
 
 export interface BookSums extends Book {
   /** The book's totals by `scopeKey`, or by `dayKey` in a book of days. */
@@ -102,7 +102,6 @@ export class Sums {
   }
 }
 
-const LICENSE_KEY = ownerKey({});
 const emptyCell = (): Cell => new Map();
 
 /** The cells that a line adds to in one book. `level` is set if that is a book of days. */

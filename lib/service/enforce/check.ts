@@ -3,7 +3,7 @@ import { distinctBy } from "../../base/collections.ts";
 import type { Fields } from "../../base/fields.ts";
 import { Refusal } from "../../base/refusal.ts";
 import { type Block, candidate, type Verdict, verdict, withoutNote } from "../../model/blocks/block.ts";
-import { blockedKinds, kindOfScope } from "../../model/blocks/kinds.ts";
+import { blockedKinds, mayBeBlocked } from "../../model/blocks/kinds.ts";
 import { keyedScope } from "../../model/catalog/key.ts";
 import { type License, place, withClients } from "../../model/catalog/license.ts";
 import type { Head } from "../../model/commit/state.ts";
@@ -78,8 +78,8 @@ export async function readVerdict(
   { license, head }: LicenseAndHead,
   scopes: Scope[],
 ): Promise<Verdict> {
-  const mayBeBlocked = scopes.filter((scope) => blockedKinds(head) & kindOfScope(scope));
-  return verdictOf(license, await Promise.all(mayBeBlocked.map((scope) => readBlock(db, scope))), clock.now());
+  const toRead = scopes.filter((scope) => mayBeBlocked(head, scope));
+  return verdictOf(license, await Promise.all(toRead.map((scope) => readBlock(db, scope))), clock.now());
 }
 
 export function verdictOf(license: License, records: (StoredBlock | undefined)[], now: number): Verdict {

@@ -16,7 +16,7 @@ import {
   levelFor,
   metersCompleteFrom,
 } from "../../model/usage/days.ts";
-import { ownerKey } from "../../model/usage/scope.ts";
+import { LICENSE_KEY } from "../../model/usage/scope.ts";
 import type { Reader } from "../../store/license/ledger.ts";
 import type { Core } from "../core.ts";
 import { type Part, pageAcrossLicenses } from "./across-licenses.ts";
@@ -104,7 +104,7 @@ async function readGroups(
   }
   const isByNexus = query.by.includes("nexus");
   if (!isByNexus && levelFor(query.by) === "license") {
-    const groups = await reader.ask((view) => groupDays(view, daysOfOwner(view, ownerKey({}), query), query));
+    const groups = await reader.ask((view) => groupDays(view, daysOfOwner(view, LICENSE_KEY, query), query));
     return { groups, next: undefined };
   }
   // An owner that has grown since some of its rows were given must still be finished in the same way.

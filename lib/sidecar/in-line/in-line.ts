@@ -9,7 +9,7 @@ import type { Call } from "../../gate/gate.ts";
 import { TOKEN_COUNTS } from "../../model/calls/details.ts";
 import { type Price, type PriceList, priceOf } from "../../model/prices/prices.ts";
 import { type Admitter, isRefusal } from "../admitter.ts";
-import { type Answer, BadRequest, errorAnswer, forbidden, type Reservation, rateLimitHeaders } from "../answers.ts";
+import { type Answer, BadRequest, forbidden, type Reservation, rateLimitHeaders, unavailable } from "../answers.ts";
 import { Dependency } from "../dependency.ts";
 import { fieldsIn, type Identity } from "../headers.ts";
 import type { Metrics } from "../metrics.ts";
@@ -62,8 +62,6 @@ const EVENT_FIELDS = new Set(
   ),
 );
 
-const unavailable = (code: string, message: string): Answer =>
-  errorAnswer(503, { message, type: "server_error", code }, { "retry-after": "1" });
 const NO_SPOOL = unavailable("no_spool", "The quota gate cannot record calls.");
 const STOPPING = unavailable("stopping", "The quota gate is stopping.");
 /** What is not sent within this time of a stop stays in the spool. */
