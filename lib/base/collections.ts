@@ -62,3 +62,13 @@ export function chunks<T>(items: T[], size: number): T[][] {
     items.slice(index * size, (index + 1) * size),
   );
 }
+
+/** Removes from the start of a queue the items that fit both limits. The first always does, so that the queue moves on. */
+export function takeFitting<T>(queue: T[], most: { items: number; bytes: number }, bytesOf: (item: T) => number): T[] {
+  let bytes = 0;
+  const firstOver = queue.findIndex((item, index) => {
+    bytes += bytesOf(item);
+    return index === most.items || (index > 0 && bytes > most.bytes);
+  });
+  return queue.splice(0, firstOver < 0 ? queue.length : firstOver);
+}

@@ -11,6 +11,7 @@ import type { Context } from "aws-lambda";
 import { FUNCTIONS } from "../../infra/functions.ts";
 import { streamPatterns } from "../../infra/tables.ts";
 import type { Clock } from "../base/clock.ts";
+import { takeFitting } from "../base/collections.ts";
 import { SECOND_MS } from "../base/time.ts";
 import type { Receiver } from "../contract/receivers.ts";
 import { SWEEP_PERIOD_MS } from "../handlers/sweep.ts";
@@ -84,12 +85,7 @@ export class QueueMapping {
   }
 
   private take(): ReceivedMessage[] {
-    let bytes = 0;
-    const beyond = this.waiting.findIndex(({ content }, index) => {
-      bytes += content.length;
-      return index >= this.batchSize || (index > 0 && bytes > BATCH_BYTES);
-    });
-    return this.waiting.splice(0, beyond < 0 ? this.waiting.length : beyond);
+    return takeFitting(this.waiting, { items: this.batchSize, bytes: BATCH_BYTES }, ({ content }) => content.length);
   }
 }
 

@@ -1,6 +1,6 @@
 import pMap from "p-map";
 import * as z from "zod";
-import { entryOf } from "../../base/collections.ts";
+import { entryOf, takeFitting } from "../../base/collections.ts";
 import { DAY_MS } from "../../base/time.ts";
 import { storedMeterNames } from "../../model/edits/meters.ts";
 import type { Book } from "../../model/usage/books.ts";
@@ -203,12 +203,7 @@ export async function writeUnlessBarred(
 
 /** Removes from the start of a queue as many actions as fit one transaction with a check. */
 function takeTransaction(queue: Action[]): Action[] {
-  let bytes = 0;
-  const firstOver = queue.findIndex((action, index) => {
-    bytes += binaryBytes(action);
-    return index === ACTIONS_PER_CHECK || bytes > TRANSACTION_BYTES;
-  });
-  return queue.splice(0, firstOver < 0 ? queue.length : firstOver);
+  return takeFitting(queue, { items: ACTIONS_PER_CHECK, bytes: TRANSACTION_BYTES }, binaryBytes);
 }
 
 async function writeChecked(
