@@ -57,7 +57,7 @@ export async function readPage<T>(
 /**
  * Turns each item of a `readPage` result into its rows, and ends the page early if they grow too large for a response.
  */
-export async function present<F, T>(page: StoredPage<F>, rowsOf: (item: F) => Promise<T[]>): Promise<Page<T>> {
+export async function pageOfRows<F, T>(page: StoredPage<F>, rowsOf: (item: F) => Promise<T[]>): Promise<Page<T>> {
   const groups = await Promise.all(page.items.map((item) => rowsOf(item)));
   const fitting = countFitting(groups);
   const last = page.cursors[fitting - 1];

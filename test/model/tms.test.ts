@@ -8,7 +8,7 @@ import {
   claimToSend,
   distrust,
   needsSending,
-  retryAfter,
+  nextRetry,
   settleSend,
   tmsStateSchema,
 } from "../../lib/model/blocks/tms.ts";
@@ -26,9 +26,7 @@ const waiting = { since: 0, attempts: 3, retryAt: 4000 };
 const record = (wanted, tms, unsent = waiting) => ({ revision: 1, blockedBy: [], wanted, tms, unsent });
 
 test("the wait between tries doubles from a second, and stops at a minute", () => {
-  expect([1, 2, 3, 6, 7, 5000].map((attempts) => retryAfter(attempts, 0).retryAt / 1000)).toEqual([
-    1, 2, 4, 32, 60, 60,
-  ]);
+  expect([1, 2, 3, 6, 7, 5000].map((attempts) => nextRetry(attempts, 0).retryAt / 1000)).toEqual([1, 2, 4, 32, 60, 60]);
 });
 
 describe("a report", () => {

@@ -28,7 +28,9 @@ import { type GlobalOptions, WrongUsage } from "../options.ts";
 import { print, printCsv, printJson, printTable, readAll, show, withProgress } from "../output.ts";
 import { bar, LIMIT_COLUMNS, printQuotaUse, rowsPerLimit } from "../views.ts";
 
-const COLUMNS = ["Quota", "Used>", "", "Left>", "A day>", "Runs out", "Blocks>", ""];
+// Commands that show the state of a license or a call, and change nothing.
+
+const LICENSE_COLUMNS = ["Quota", "Used>", "", "Left>", "A day>", "Runs out", "Blocks>", ""];
 
 export async function licenses(
   options: GlobalOptions & FilterOptions & { csv?: boolean; runsOutWithin?: string },
@@ -42,13 +44,13 @@ export async function licenses(
     show(options, { items, unreadable }, () => {
       const whenEmpty = days === undefined ? "No licenses." : `No license runs out within ${pluralize(days, "day")}.`;
       const naming = tableNaming(items);
-      const rows = items.map((row) => [row.license, ...naming.cellsOf(row), ...cellsOf(row)]);
-      printTable(["License", ...naming.titles, ...COLUMNS], rows, whenEmpty);
+      const rows = items.map((row) => [row.license, ...naming.cellsOf(row), ...licenseCells(row)]);
+      printTable(["License", ...naming.titles, ...LICENSE_COLUMNS], rows, whenEmpty);
     });
   reportLeftOut(unreadable);
 }
 
-function cellsOf(row: OverviewRow): string[] {
+function licenseCells(row: OverviewRow): string[] {
   const { enforcement, quota, left, dailyAverage, runsOutOn, endsOn, blocks, block } = row;
   const remarks = [
     block && `${block.action}, ${block.reason}`,
@@ -66,8 +68,6 @@ function cellsOf(row: OverviewRow): string[] {
     remarks.filter(Boolean).join("; "),
   ];
 }
-
-// Commands that show the state of a license or a call, and change nothing.
 
 export async function usage(options: GlobalOptions & ScopeChoice & { quota?: string }, id: string): Promise<void> {
   const choice = { only: options.only, search: options.search };

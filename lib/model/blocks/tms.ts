@@ -9,7 +9,7 @@ export interface Retry {
   retryAt: number;
 }
 
-export function retryAfter(attempts: number, now: number): Retry {
+export function nextRetry(attempts: number, now: number): Retry {
   return { attempts, retryAt: now + Math.min(LONGEST_BACKOFF_MS, SECOND_MS * 2 ** (attempts - 1)) };
 }
 
@@ -146,7 +146,7 @@ export function settleSend(record: TokenRecord, send: Send, result: SendResult, 
   const tms = afterSend(record.tms, send, result, now);
   const attempts = Math.max(1, record.unsent?.attempts ?? 0);
   if (record.wanted !== send.status) return { tms };
-  if (result.outcome !== "applied") return { tms, retry: retryAfter(attempts, now) };
+  if (result.outcome !== "applied") return { tms, retry: nextRetry(attempts, now) };
   // An unanswered earlier request may still overwrite this one, so send the status again once that is impossible.
   return { tms, retry: send.startedAt < tms.doubtUntil ? { attempts, retryAt: tms.doubtUntil } : undefined };
 }

@@ -14,7 +14,7 @@ import type { Succession } from "./adopt.ts";
 // No edit rewrites the past. Each refusal names the period, and says what to do instead.
 
 const END_AND_BEGIN = "Give its quota an `until`, and begin another quota there";
-const FIGURES = ["carriedIn", "used", "fromGrants", "overage", "unused"] as const;
+const ACCOUNT_FIGURES = ["carriedIn", "used", "fromGrants", "overage", "unused"] as const;
 
 /** Builds the error for the period `old`. It points at `quota`, which is in that period's place after the edit. */
 function refusal(license: License, old: Period, quota: Quota | undefined, fault: string, advice: string): Refusal {
@@ -130,7 +130,7 @@ export function checkFigures(
     const { period } = before;
     const later = after && after.quota === sameQuota && byId.get(after.id);
     if (!later || period.until > now || period.until >= askedAt) continue;
-    const figure = FIGURES.find((name) => later[name] !== before[name]);
+    const figure = ACCOUNT_FIGURES.find((name) => later[name] !== before[name]);
     if (!figure) continue;
     const change = `${formatAmount(before[figure])} → ${formatAmount(later[figure])}`;
     const fault = `period ${period.id} has ended, and its \`${figure}\` would change: ${change}`;

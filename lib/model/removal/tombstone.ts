@@ -5,7 +5,6 @@ import { type Block, type BlockRecord, withMessage } from "../blocks/block.ts";
 import { compileLicense, type License } from "../catalog/license.ts";
 import type { Draft } from "../commit/draft.ts";
 import { headSchema } from "../commit/state.ts";
-import type { LicenseView } from "../commit/view.ts";
 import { type Scope, scopeKey } from "../usage/scope.ts";
 
 // A deleted license leaves a tombstone: a catalog that has only its clients, and one block that lists them. Nothing
@@ -25,7 +24,7 @@ export function tombstoneOf(id: string, clients: string[]): License {
 /**
  * Marks the head as deleted and resets it. It keeps the catalog's pointer, and the numbers that must never decrease.
  */
-export function markDeleted({ head, now }: LicenseView): void {
+export function markDeleted({ head, now }: Draft): void {
   const { version, at, revision, catalog, removals = 0 } = head;
   const kept = { version, at, revision, catalog, removals: removals + 1, deleted: { at: now, isDone: false } };
   for (const name of Object.keys(head)) Reflect.deleteProperty(head, name);

@@ -33,9 +33,9 @@ export interface ReviewOptions {
 export async function runReview(core: Core, license: string, token: string, options: ReviewOptions): Promise<boolean> {
   // The loop starts again if a new edit, or another worker, changes the stored review meanwhile.
   for (let first = true; ; first = false) {
-    const { stored, now } = await core.ledger.inspect(license, (draft) => ({
-      stored: draft.state.review(token),
-      now: draft.now,
+    const { stored, now } = await core.ledger.inspect(license, (view) => ({
+      stored: view.state.review(token),
+      now: view.now,
     }));
     if (!stored || stored.asOf > now) return true;
     if (options.budget() <= 0 || (first && options.onlyIfDue && stored.dueAt > now)) return false;

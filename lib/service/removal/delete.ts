@@ -133,8 +133,8 @@ export function runDeletion(core: Core, run: Run<JobOf<"delete">>): Promise<bool
       return deletion && step(deletion, cursor);
     };
   return runStages(core, run, {
-    close: () => close(core, license, job),
-    // `close` has dropped the journal. A fold that is still running would bring counters back, so it is barred from
+    close: () => leaveTombstone(core, license, job),
+    // The first stage has dropped the journal. A fold that is still running would bring counters back, so it is barred from
     // writing.
     folds: whileUnderWay(({ mark }) => raiseBarrier(db, { license, mark: mark - 1 })),
     blocks: whileUnderWay((deletion, cursor) => liftBlocks(core, deletion, job.by, cursor)),
@@ -150,7 +150,7 @@ export function runDeletion(core: Core, run: Run<JobOf<"delete">>): Promise<bool
 /**
  * Replaces the license's catalog with a tombstone. From that commit on, the license no longer exists for any reader.
  */
-async function close(core: Core, id: string, job: JobOf<"delete">, race = 0): Promise<void> {
+async function leaveTombstone(core: Core, id: string, job: JobOf<"delete">, race = 0): Promise<void> {
   const { catalog, by } = job;
   const { head, license } = await core.catalogs.current(id);
   if (license && head.catalog?.blob === catalog.blob) {
@@ -159,7 +159,7 @@ async function close(core: Core, id: string, job: JobOf<"delete">, race = 0): Pr
     const checkedVersion = await checkStatements(core, license, head, { unreadable: true });
     const { clients } = license.clientList;
     await switchToTombstone(core, { license: id, clients, replaced: catalog, by, deletes: true, checkedVersion });
-    return close(core, id, job, race + 1);
+    return leaveTombstone(core, id, job, race + 1);
   }
   if (license)
     throw new Refusal("not-deletable", `License ${id} was changed as it was about to be deleted, and is kept.`);

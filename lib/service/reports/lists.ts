@@ -19,7 +19,7 @@ import { type ListedBlock, pageOfBlocks } from "../../store/license/block-record
 import { pageOfLicenses, UnknownLicense } from "../../store/license/catalogs.ts";
 import { pageOfHistory } from "../../store/license/history.ts";
 import { JOURNALS_AT_ONCE } from "../../store/license/journal.ts";
-import { type Page, type PageOptions, present } from "../../store/paging.ts";
+import { type Page, type PageOptions, pageOfRows } from "../../store/paging.ts";
 import { type Core, Skipped } from "../core.ts";
 import { quotaUse, readReserved } from "./usage.ts";
 
@@ -65,7 +65,7 @@ export async function mapLicenses<T>(
     const read = async (): Promise<T[]> => ((await isAskedFor(core, id, options)) ? [await limit(rowOf, id)] : []);
     return (await skipped.attempt(id, read)) ?? [];
   };
-  return { ...(await present(await pageOfLicenses(core.db, options), rowsOf)), unreadable: skipped.unreadable };
+  return { ...(await pageOfRows(await pageOfLicenses(core.db, options), rowsOf)), unreadable: skipped.unreadable };
 }
 
 export function listLicenses<T>(
@@ -115,7 +115,7 @@ export async function listBlocksWithNotes(
     return [{ ...block, version, outrankedManual: outrankedManual(record) }];
   };
   const page = await pageOfBlocks(core.db, { license }, { cursor, size: PAGE_BLOCKS });
-  const blocks = await present(
+  const blocks = await pageOfRows(
     page,
     async (listed) => (await skipped.attempt(listed.license, () => rowsOf(listed))) ?? [],
   );
@@ -126,7 +126,7 @@ export async function listBlocksWithNotes(
 export async function listHistory(core: Core, id: string, cursor?: string): Promise<Page<HistoryView>> {
   await readLicense(core, id);
   const stored = await pageOfHistory(core.db, id, { cursor, size: PAGE_COMMITS });
-  const { items, next } = await present(stored, async ({ at, by, why, entries }) => {
+  const { items, next } = await pageOfRows(stored, async ({ at, by, why, entries }) => {
     const stamp = { at: iso(at), by, why };
     const views = entries.flatMap((entry): HistoryView[] =>
       entry.type === "warning"

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { BlockRecord } from "../../model/blocks/block.ts";
-import { retryAfter } from "../../model/blocks/tms.ts";
+import { nextRetry } from "../../model/blocks/tms.ts";
 import { type Warning, warningsOf } from "../../model/commit/history.ts";
 import type { Database } from "../dynamo/database.ts";
 import { type Item, kindOf } from "../dynamo/formats.ts";
@@ -59,7 +59,7 @@ export async function recordAttempt(
   const isLift = content.kind === "block" && !content.record.block;
   const set = wasSent
     ? { ...SENT, ttl: isLift ? timeToLive(now + LIFT_KEPT_MS) : undefined }
-    : { ...retryAfter(attempts + 1, now) };
+    : { ...nextRetry(attempts + 1, now) };
   await db.write([{ at: change, edit: { set }, when: ["version", version] }]);
 }
 
