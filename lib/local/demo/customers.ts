@@ -5,7 +5,7 @@ import type { Fields } from "../../base/fields.ts";
 export const DAYS_OF_HISTORY = 60;
 
 /** A customer's calendar, on which day 0 is today and day -1 yesterday. */
-export class Calendar {
+class Calendar {
   constructor(
     readonly timezone: string,
     private readonly now: number,

@@ -159,7 +159,7 @@ interface Gauge {
 }
 
 /** Warns of each `warnAt` percentage that the usage of a limit has reached, once per window. */
-export function warn(draft: Draft, scope: Scope, state: LimitState): void {
+function warn(draft: Draft, scope: Scope, state: LimitState): void {
   const { interval, max, used, funds, enforcement = "" } = state;
   if (!funds) {
     // Most scopes are below every percentage, and need no read of their earlier warnings.

@@ -53,7 +53,7 @@ const ROUTING_ROUNDS = 4;
  * rejected.
  */
 export class Counting {
-  readonly time: TimeFormat;
+  readonly time: Omit<TimeFormat, "required">;
   private eventsToCheck = 0;
 
   constructor(
@@ -61,7 +61,7 @@ export class Counting {
     environment: Environment,
   ) {
     const settings = readSettings(eventSettings, environment);
-    this.time = { field: settings.EVENT_TIME_FIELD, zone: settings.EVENT_TIMEZONE, required: false };
+    this.time = { field: settings.EVENT_TIME_FIELD, zone: settings.EVENT_TIMEZONE };
   }
 
   /**
@@ -126,7 +126,7 @@ const CLIENTS_AT_ONCE = 1000;
  * Gives each entry its client's license, or rejects it. A stale answer from the cache is safe, since the commit checks
  * the license's version.
  */
-export async function route(core: Core, entries: Entry[], mayUseCache: boolean): Promise<void> {
+async function route(core: Core, entries: Entry[], mayUseCache: boolean): Promise<void> {
   for (const entry of entries) entry.license = undefined;
   if (mayUseCache) await findLicenses(core, entries, false);
   // The cache may be stale, so a client is called unknown only after the table has been read.

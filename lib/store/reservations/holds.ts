@@ -47,7 +47,7 @@ const CLEARED_PER_WRITE = { slots: 150, series: 30 };
 const keptFor = (now: number): Item => ({ ttl: timeToLive(now + DAY_MS) });
 
 /** One item of holds, as it was read. */
-export class Holds {
+class Holds {
   /** The license's version after it counted the latest event that ended one of these holds. */
   readonly counted: number = 0;
   private readonly everReserved = new Map<string, Amount>();
