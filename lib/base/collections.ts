@@ -63,7 +63,9 @@ export function chunks<T>(items: T[], size: number): T[][] {
   );
 }
 
-/** Removes from the start of a queue the items that fit both limits. The first always does, so that the queue moves on. */
+/**
+ * Removes from the start of a queue the items that fit both limits. The first always does, so that the queue moves on.
+ */
 export function takeFitting<T>(queue: T[], most: { items: number; bytes: number }, bytesOf: (item: T) => number): T[] {
   let bytes = 0;
   const firstOver = queue.findIndex((item, index) => {

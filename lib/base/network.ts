@@ -30,7 +30,9 @@ export function isFromAnotherOrigin({ url, headers }: Request): boolean {
 
 const failureSchema = z.object({ name: z.string(), cause: z.object({ code: z.string() }).optional().catch(undefined) });
 
-/** Says why a `fetch` failed, such as ECONNREFUSED. The error's own message can quote a secret in a header or the URL. */
+/**
+ * Says why a `fetch` failed, such as ECONNREFUSED. The error's own message can quote a secret in a header or the URL.
+ */
 export function failureCode(error: unknown): string {
   const { name, cause } = failureSchema.parse(error);
   return cause?.code ?? name;

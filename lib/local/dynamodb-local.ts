@@ -94,8 +94,8 @@ export async function startDynamoDbLocalIn(folder: string): Promise<DynamoDbLoca
 }
 
 /**
- * Starts a DynamoDB Local on a free port, by default empty and in memory. It ends with this process. The default `keyId` is random,
- * so that no other process can read its tables.
+ * Starts a DynamoDB Local on a free port, by default empty and in memory. It ends with this process. The default
+ * `keyId` is random, so that no other process can read its tables.
  */
 export async function startDynamoDbLocal(
   keyId = secretKeyId(),

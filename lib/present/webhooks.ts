@@ -21,7 +21,9 @@ export function slackBody(message: Message): { text: string; mrkdwn: false } {
 
 type LocalTime = (time: string | number) => string;
 
-/** Tells of the widest item, and counts the others. It has its own time, since messages can come late and out of order. */
+/**
+ * Tells of the widest item, and counts the others. It has its own time, since messages can come late and out of order.
+ */
 function sentenceOf(message: Message): string {
   const local: LocalTime = (time) => formatDate(time, "moment", message.timezone);
   const others = message.items.length - 1 + (message.omitted ?? 0);

@@ -71,7 +71,9 @@ export function reportFailure({ log, metric }: Telemetry, license: string | unde
   log.error("Work on a license failed", { license, cause: messageOf(error) });
 }
 
-/** Reports a failure that will last, and returns its cause. A transient fault is thrown, so that the work is retried. */
+/**
+ * Reports a failure that will last, and returns its cause. A transient fault is thrown, so that the work is retried.
+ */
 export function reportUnlessTransient(telemetry: Telemetry, license: string | undefined, error: unknown): string {
   if (error instanceof TransientFault) throw error;
   reportFailure(telemetry, license, error);

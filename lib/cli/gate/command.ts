@@ -60,7 +60,10 @@ export function logOfGate(line: string): void {
   warn(`${iso(Date.now())}  ${line}`);
 }
 
-/** A second signal is ignored: npm passes on a Ctrl-C that the process has had already, and the calls are not charged yet. */
+/**
+ * A second signal is ignored: npm passes on a Ctrl-C that the process has had already, and the calls are not charged
+ * yet.
+ */
 export function stopOnSignal(sidecar: Sidecar, graceMs: number): void {
   void new Promise((resolve) => process.on("SIGINT", resolve).on("SIGTERM", resolve))
     .then(() => sidecar.stop(graceMs))

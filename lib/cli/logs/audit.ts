@@ -10,7 +10,9 @@ import { UuidMap } from "./uuids.ts";
 
 /** What the kept calls say of a log. The lists have only the first `MOST_LISTED`. */
 export interface Findings {
-  /** The events that were counted with another amount than the log gives. `counted` is null if the call is not found. */
+  /**
+   * The events that were counted with another amount than the log gives. `counted` is null if the call is not found.
+   */
   differing: number;
   differingCalls: { uuid: string; inLog: string; counted: string | null }[];
   /** The calls of the log's clients, within its time range, that it lacks. */

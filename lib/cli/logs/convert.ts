@@ -85,7 +85,9 @@ function firstStep(path: string): string {
   return path.replace(/\..*/s, "");
 }
 
-/** Holds the first rows back until each path has been seen. With a misspelt one, every call would lose its token, say. */
+/**
+ * Holds the first rows back until each path has been seen. With a misspelt one, every call would lose its token, say.
+ */
 async function* withPathsFound(rows: AsyncIterable<LogRow>, paths: string[]): AsyncGenerator<LogRow> {
   let unseen = paths;
   const held: LogRow[] = [];

@@ -17,7 +17,7 @@ interface WantedFields {
   amounts: string[];
 }
 
-/** What a file of rows is expected to hold: usage events, grants or TMS reports. */
+/** What a file of rows is expected to hold: usage events, corrected calls, grants or TMS reports. */
 export interface LogKind {
   /** What the file should be, such as "a usage log", for the error if it is something else. */
   name: string;

@@ -171,8 +171,8 @@ export const blockRecordSchema = z.object({
   /** The manual block. It is kept until it ends, even while another block outranks it. */
   manual: manualSchema.optional(),
   /**
-   * Set if `block` is a rate limit and outranks a block that is not. Without it, webhooks would have that one lifted and
-   * raised again with every short window.
+   * Set if `block` is a rate limit and outranks a block that is not. Without it, webhooks would have that one lifted
+   * and raised again with every short window.
    */
   lasting: blockSchema.optional(),
   /** A digest of the block's client list. The list itself may be too large for an item. */

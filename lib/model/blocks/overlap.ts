@@ -33,7 +33,9 @@ export function standingAt(draft: Draft, scope: Scope, at: number, own?: Block |
   return (answer.allowed ? answer.throttle : answer.block) ?? null;
 }
 
-/** Whether a scope holds calls that are like this one in all that it names: it may leave out its token, nexus or fields. */
+/**
+ * Whether a scope holds calls that are like this one in all that it names: it may leave out its token, nexus or fields.
+ */
 export function mayHold(view: LicenseView, call: Call & Fields, scope: Scope): boolean {
   const { consumer, token, groups } = place(view.license, call);
   const { nexus = call.nexus, group, key } = scope;

@@ -10,7 +10,8 @@ import type { Lineage } from "../commit/state.ts";
 import type { LicenseView } from "../commit/view.ts";
 
 // A book is a set of totals: those of one period of a quota, one gap between quotas, one window of an interval, or one
-// month's days. The first letter of its name says which: q, g, w or d.
+// month's days. The first letter of its name says which: q, g, w or d. With `k:` or `p:` before it, a name is that of
+// the book's keys or pieces.
 
 export interface Book {
   name: string;

@@ -18,7 +18,9 @@ export interface UseLine {
   day: string;
   books: Book[];
   amounts: Amounts;
-  /** Set if the line is one counted event. It is then kept after its fold, so the calls cannot disagree with the totals. */
+  /**
+   * Set if the line is one counted event. It is then kept after its fold, so the calls cannot disagree with the totals.
+   */
   call?: CallDetails | undefined;
   /** Set if the line is one adjustment. It is kept beside the calls, so that they add up to their day together. */
   isAdjustment?: true | undefined;

@@ -42,7 +42,9 @@ export function ownerKey({ consumer, token }: Pick<Scope, "consumer" | "token">)
 
 export const LICENSE_KEY = ownerKey({});
 
-/** After an owner's key, this sorts after all of its keys and before the next owner's: each part starts with a letter. */
+/**
+ * After an owner's key, this sorts after all of its keys and before the next owner's: each part starts with a letter.
+ */
 export const AFTER_OWNER = "~";
 
 /**

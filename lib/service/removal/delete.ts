@@ -134,8 +134,8 @@ export function runDeletion(core: Core, run: Run<JobOf<"delete">>): Promise<bool
     };
   return runStages(core, run, {
     close: () => leaveTombstone(core, license, job),
-    // The first stage has dropped the journal. A fold that is still running would bring counters back, so it is barred from
-    // writing.
+    // The first stage has dropped the journal. A fold that is still running would bring counters back, so it is barred
+    // from writing.
     folds: whileUnderWay(({ mark }) => raiseBarrier(db, { license, mark: mark - 1 })),
     blocks: whileUnderWay((deletion, cursor) => liftBlocks(core, deletion, job.by, cursor)),
     items: whileUnderWay((deletion, cursor) => deleteOwnItems(db, deletion, cursor)),

@@ -17,7 +17,8 @@ import { AFTER_OWNER, keyPart } from "../../model/usage/scope.ts";
 import type { Reader } from "../../store/license/ledger.ts";
 
 // A report by nexus, for a license, consumer or token with more nexuses than one request can read. It goes through the
-// rows that the report would have without `nexus`, and divides each of those totals among its nexuses, a page at a time.
+// rows that the report would have without `nexus`, and divides each of those totals among its nexuses, a page at a
+// time.
 
 export const largePositionSchema = z.object({
   owner: z.string().min(1).max(512),
@@ -78,7 +79,9 @@ async function daysByTotal(
     .sort(([a], [b]) => compareUtf8(a, b));
 }
 
-/** Sums one page of a total's nexuses. Only the last page, whose `keys` include the days' own, has a row for no nexus. */
+/**
+ * Sums one page of a total's nexuses. Only the last page, whose `keys` include the days' own, has a row for no nexus.
+ */
 function divide(
   view: LicenseView,
   keys: string[],

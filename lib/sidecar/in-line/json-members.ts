@@ -1,7 +1,8 @@
 import { BOUNDS } from "../../base/bounds.ts";
 import { unescaped } from "../../base/json.ts";
 
-// The helpers in base/json.ts match a string with a regular expression, which a prompt of millions of escapes overflows.
+// The helpers in base/json.ts match a string with a regular expression, which a prompt of millions of escapes
+// overflows.
 
 export interface Member {
   name: string;

@@ -8,7 +8,9 @@ import { gatesDestination } from "../../receivers/topology.ts";
 import type { Dependency } from "../dependency.ts";
 import type { Send, Spool } from "./spool.ts";
 
-/** The events of this long share a message. A message for each would cost the broker more than the call costs the gate. */
+/**
+ * The events of this long share a message. A message for each would cost the broker more than the call costs the gate.
+ */
 const ROUND_MS = 50;
 const CHECK_EVERY_MS = SECOND_MS;
 

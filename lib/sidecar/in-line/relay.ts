@@ -29,7 +29,8 @@ export class Relay {
   ) {}
 
   follow(outgoing: ClientRequest): void {
-    // A hang-up before the reply stops nothing yet, since only the reply's status tells whether the call costs anything.
+    // A hang-up before the reply stops nothing yet, since only the reply's status tells whether the call costs
+    // anything.
     outgoing.on("response", (reply) => this.onReply(reply));
     outgoing.on("error", (error) => {
       if (!this.reader) void this.settle().then(() => this.call.onNoReply(messageOf(error)));

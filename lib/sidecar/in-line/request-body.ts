@@ -28,7 +28,9 @@ export interface CallRequest {
   hidesUsage: boolean;
 }
 
-/** Reads a whole body. Past the limit it rejects at once, and lets the rest go by, so that the caller gets the answer. */
+/**
+ * Reads a whole body. Past the limit it rejects at once, and lets the rest go by, so that the caller gets the answer.
+ */
 export function readBody(request: IncomingMessage): Promise<Buffer> {
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
@@ -61,7 +63,9 @@ const modelSchema = z.object({
 /** Matches an image, a sound or a file, as OpenAI and Anthropic take them. Its size says little about its tokens. */
 const BASE64_DATA = /"data(?::[\w/+.\\-]{0,100};base64,|"\s*:\s*")[\w+/=\\]*/g;
 
-/** Reads a call's request, and returns it with the body to send, which is the caller's unless usage must be asked for. */
+/**
+ * Reads a call's request, and returns it with the body to send, which is the caller's unless usage must be asked for.
+ */
 export function readCall(endpoint: Endpoint, body: Buffer): { request: CallRequest; body: Buffer } {
   const text = body.toString();
   const members = membersAt(text, 0);
@@ -96,7 +100,9 @@ function parsed(text: string): unknown {
   }
 }
 
-/** Some servers take the first of two equal names, or ignore letter case. They would call a model that was not checked. */
+/**
+ * Some servers take the first of two equal names, or ignore letter case. They would call a model that was not checked.
+ */
 function refuseAmbiguousNames(members: Member[]): void {
   const seen = new Set<string>();
   const repeat = members.find(({ name }) => isRepeat(seen, name.toLowerCase()));

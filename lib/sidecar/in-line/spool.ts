@@ -68,7 +68,9 @@ export class Spool {
     return this.written;
   }
 
-  /** Tries the disk, so that a spool that breaks is found before a call needs it, and one that is mended is used again. */
+  /**
+   * Tries the disk, so that a spool that breaks is found before a call needs it, and one that is mended is used again.
+   */
   check(): void {
     try {
       this.probe();

@@ -114,7 +114,9 @@ export interface OpenedReply {
   length: number;
 }
 
-/** Opens a call's reply. One that is compressed, although we asked for none, is decoded, since its usage must be read. */
+/**
+ * Opens a call's reply. One that is compressed, although we asked for none, is decoded, since its usage must be read.
+ */
 export function openReply(reply: http.IncomingMessage): OpenedReply {
   const encoding = reply.headers["content-encoding"]?.toLowerCase();
   const decoder = DECODERS.get(encoding)?.();

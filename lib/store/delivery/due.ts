@@ -6,8 +6,9 @@ import { ranges } from "../dynamo/keys.ts";
 import { DUE_INDEX } from "../schema.ts";
 
 /**
- * The two partitions of the due index. `sweep` holds work for the sweep: a block that ends, a review, a fold, a
- * removal, or a grant that starts or ends. `uncovered` holds the time at which a license runs out of quotas.
+ * The due index's partitions, besides the webhooks' queues. `sweep` holds work for the sweep: a block that ends, a
+ * review, a fold, a removal, or a grant that starts or ends. `uncovered` holds the time at which a license runs out of
+ * quotas.
  */
 export type DueKind = "sweep" | "uncovered";
 

@@ -31,9 +31,9 @@ import { readUnfoldedPages } from "./totals.ts";
 const OWNERS_AT_ONCE = 5000;
 
 /**
- * Adds a license's journal to its counters and its calls if that is due, or finishes a fold that is under way. It is safe to run
- * twice at once, and again after a crash: the head first records which pages the fold takes, and each counter records
- * the last page in it (its mark).
+ * Adds a license's journal to its counters and its calls if that is due, or finishes a fold that is under way. It is
+ * safe to run twice at once, and again after a crash: the head first records which pages the fold takes, and each
+ * counter records the last page in it (its mark).
  */
 export async function fold(
   { db, ledger, dedupe }: Store,

@@ -35,8 +35,8 @@ export interface Stepped {
 const KEYS_PER_READ = 2000;
 
 /**
- * Folds the whole journal, so that the end user's value is left only in counters and calls, and bars any stalled fold from
- * writing it again.
+ * Folds the whole journal, so that the end user's value is left only in counters and calls, and bars any stalled fold
+ * from writing it again.
  */
 export async function foldForGood(store: Store, license: string): Promise<void> {
   const { db } = store;
