@@ -185,3 +185,10 @@ test.each([
 ])("quota %s is wrong usage", async (line, cause) => {
   expect(await stack.run(line)).toMatchObject({ code: 2, stderr: expect.stringContaining(cause) });
 });
+
+test("simulate says why rows are invalid, as with a spreadsheet's serial dates", async () => {
+  const catalog = save("catalog.json", JSON.stringify({ licenses: [acme()] }));
+  const log = save("serial.csv", "uuid,client,aToken,timestamp\na,bot,1,46388\nb,bot,1,46388.5\n");
+  const { stdout } = await quota(["simulate", catalog, log]);
+  expect(stdout).toContain("2 invalid: timestamp: is a spreadsheet's serial date");
+});

@@ -133,6 +133,10 @@ function printOverview(result: Simulation): void {
   ];
   print(`From ${formatTime(from)} to ${formatTime(until)}`, "bold");
   print(` ${outcomes.join(", ")}.`);
+  const invalid = parked.filter(({ reason }) => reason === "invalid");
+  printSome([...groupBy(invalid, ({ detail }) => detail)], (some) => {
+    for (const [detail, rows] of some) print(` ${rows.length} invalid: ${detail}`, "yellow");
+  });
 }
 
 function printDeliveries({ middleware, tms }: Simulation): void {
