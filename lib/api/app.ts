@@ -1,5 +1,7 @@
 import { Hono } from "hono";
 import type * as z from "zod";
+import type { Budget } from "../base/clock.ts";
+import { mayCall } from "../contract/access.ts";
 import { faultsOf } from "../base/fields.ts";
 import { parseJson } from "../base/json.ts";
 import { bodySizeFault } from "../base/payload.ts";
@@ -11,22 +13,30 @@ import { listFaults } from "../model/catalog/sizes.ts";
 import type { Environment } from "../platform/settings.ts";
 import type { Core } from "../service/core.ts";
 import { TransientFault } from "../store/faults.ts";
-import { type Caller, createOperations, type Operations, type Reply } from "./operations.ts";
+import { createOperations, type Identity, type Operations, type Reply } from "./operations.ts";
 
-interface Incoming extends Caller {
+export interface Incoming {
   /** The percent-encoded path. It is passed beside the request, because a URL would resolve an id such as `..` away. */
   path: string;
+  /** The request's headers, with their names in lower case. */
+  headers: Record<string, string>;
   body: Buffer;
+  budget: Budget;
+  /** Who signed the request, if API Gateway has checked a signature. */
+  signer: string | undefined;
 }
+
+/** Says who has sent a request, or throws a `Refusal`. */
+export type Identify = (request: Incoming) => Promise<Identity>;
 
 type App = Hono<{ Bindings: Incoming }>;
 
 const ROUTE_NAMES = Object.keys(ROUTES).filter((name): name is RouteName => name in ROUTES);
 
-export function createApp(core: Core, environment: Environment): App {
+export function createApp(core: Core, environment: Environment, identify: Identify): App {
   const app: App = new Hono({ getPath: (_, options) => options?.env?.path ?? "" });
   const operations = createOperations(core, environment);
-  for (const name of ROUTE_NAMES) addRoute(app, name, operations);
+  for (const name of ROUTE_NAMES) addRoute(app, name, operations, identify);
   app.notFound(() => problem(404, "not-found", "There is no such route."));
   app.onError((error) => {
     if (error instanceof Refusal) return problem(REFUSAL_STATUS[error.code], error.code, error.message, error.faults);
@@ -38,13 +48,19 @@ export function createApp(core: Core, environment: Environment): App {
   return app;
 }
 
-function addRoute<N extends RouteName>(app: App, name: N, operations: Operations): void {
+function addRoute<N extends RouteName>(app: App, name: N, operations: Operations, identify: Identify): void {
   const route: Routes[N] = ROUTES[name];
   app.on(route.method, route.path.replace(/\{(\w+)\}/g, ":$1"), async ({ req, env }) => {
+    const identity = await identify(env);
+    if (!mayCall(identity.role, route, req.query()))
+      throw new Refusal("forbidden", `This request is not open to the role ${identity.role}.`);
     const params = parse<Routes[N]["params"]>(route.params, joinParams(req.param(), req.query()));
     const body = parse<Routes[N]["body"]>(route.body, jsonBody(env.body.toString()));
     const reply: Reply = { status: 200, headers: {} };
-    return Response.json(await operations[name]({ ...env, params, body }, reply), reply);
+    const { headers, budget } = env;
+    const answer = await operations[name]({ ...identity, headers, budget, params, body }, reply);
+    // Parsing keeps only the fields that the schema lists, whatever else the operation has returned.
+    return Response.json(identity.link ? route.response.parse(answer) : answer, reply);
   });
 }
 

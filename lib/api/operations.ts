@@ -1,4 +1,11 @@
+import assert from "node:assert";
 import type * as z from "zod";
+import { iso } from "../base/time.ts";
+import type { Role } from "../contract/access.ts";
+import { linkAddress } from "../contract/console.ts";
+import type { Link } from "../model/links/link.ts";
+import { listCustomerBlocks, listCustomerCalls, listCustomerDays, listCustomerLimits, listCustomerStatements, readCustomer } from "../service/links/customer.ts";
+import { listLinks, makeLink, revokeLink } from "../service/links/links.ts";
 import type { Budget } from "../base/clock.ts";
 import { idText } from "../base/fields.ts";
 import { Refusal } from "../base/refusal.ts";
@@ -6,7 +13,7 @@ import { licenseClients } from "../contract/receivers.ts";
 import type { Reserved } from "../contract/reservations.ts";
 import type { ResponseOf, RouteName, Routes } from "../contract/routes.ts";
 import { retryAfterSeconds, type Verdict } from "../model/blocks/block.ts";
-import { type Environment, eventSettings, readSettings, webhookSettings } from "../platform/settings.ts";
+import { type Environment, eventSettings, linkSettings, readSettings, webhookSettings } from "../platform/settings.ts";
 import { grant, listGrants, listPeriods, revoke } from "../service/balances.ts";
 import { correctCalls } from "../service/calls/correct.ts";
 import { listCalls } from "../service/calls/list.ts";
@@ -49,8 +56,15 @@ import { readToken } from "../store/delivery/tokens.ts";
 import { unpark } from "../store/parked/rows.ts";
 import { probe } from "../store/store.ts";
 
-export interface Caller {
+export interface Identity {
+  /** The name that the history records. */
   by: string;
+  role: Role;
+  /** Set if the role is a link's. */
+  link?: Link;
+}
+
+interface Caller extends Identity {
   budget: Budget;
   /** The request's headers, with their names in lower case. */
   headers: Record<string, string>;
@@ -87,13 +101,19 @@ function etagsIn(header: string | undefined): string[] | undefined {
   return header?.split(",").map((tag) => tag.trim().replace(/^(W\/)?"(.*)"$/, "$2"));
 }
 
+function linkOf({ link }: Caller): Link {
+  return link ?? assert.fail("the route table opens this route only to links");
+}
+
 export function createOperations(core: Core, environment: Environment): Operations {
   const { db, clock, stage } = core;
   const checker = new Checker(core);
   const counting = new Counting(core, environment);
   const { EVENT_TIME_FIELD } = readSettings(eventSettings, environment);
   const allowsLoopback = readSettings(webhookSettings, environment).WEBHOOKS_ON_LOOPBACK;
+  const { CUSTOMER_LINKS, CONSOLE_ORIGIN } = readSettings(linkSettings, environment);
   return {
+    caller: async ({ by, role }) => ({ name: by, role }),
     async health() {
       await probe(db);
       return { status: "ok" };
@@ -194,5 +214,19 @@ export function createOperations(core: Core, environment: Environment): Operatio
     putWebhook: ({ params, body, by }) => putWebhook(core, { ...params, ...body, by, allowsLoopback }),
     deleteWebhook: ({ params, by, budget }) => removeWebhook(core, params.id, by, budget).then(() => params),
     testWebhook: ({ params }) => testWebhook(core, params.id),
+    async link({ params, body, by }) {
+      if (!CUSTOMER_LINKS || !CONSOLE_ORIGIN)
+        throw new Refusal("links-off", "Customers' links are off. Deploy, or start quota dev, with CUSTOMER_LINKS=true.");
+      const { link, secret } = await makeLink(core, params.id, body, by);
+      return { id: link.id, url: linkAddress(CONSOLE_ORIGIN, secret), expiresAt: iso(link.expiresAt) };
+    },
+    listLinks: async ({ params }) => ({ ...(await listLinks(core, params.id, params.cursor)), enabled: CUSTOMER_LINKS }),
+    unlink: ({ params, by }) => revokeLink(core, params.id, params.link, by).then(() => ({ id: params.link })),
+    customer: (caller) => readCustomer(core, linkOf(caller)),
+    customerDays: (caller) => listCustomerDays(core, linkOf(caller), caller.params),
+    customerLimits: (caller) => listCustomerLimits(core, linkOf(caller), caller.params),
+    customerBlocks: (caller) => listCustomerBlocks(core, linkOf(caller), caller.params),
+    customerCalls: (caller) => listCustomerCalls(core, linkOf(caller), caller.params, caller.budget),
+    customerStatements: (caller) => listCustomerStatements(core, linkOf(caller)),
   };
 }

@@ -35,6 +35,10 @@ export const BOUNDS = {
   webhooks: 20,
   webhookUrlBytes: 2000,
   webhookItems: 500,
+  linkDays: 366,
+  /** In each `LINK_WINDOW_MS`. */
+  linkRequests: 60,
+  consoleRequestBytes: 100_000,
   /** Of a license's lists and maps that have no limit of their own. */
   listEntries: 50_000,
   mapKeys: 100,

@@ -9,7 +9,11 @@ export function encodeCursor(place: unknown): string {
 export function decodeCursor<T extends z.ZodType>(schema: T, cursor: string): z.output<T> {
   const place = schema.safeParse(parseJson(Buffer.from(cursor, "base64url").toString()));
   if (place.success) return place.data;
-  throw new Refusal("invalid-request", "cursor: is not one that this list gave out");
+  throw badCursor();
+}
+
+export function badCursor(): Refusal {
+  return new Refusal("invalid-request", "cursor: is not one that this list gave out");
 }
 
 /** Lambda's response is at most 6 MB, and our JSON is escaped once more inside it, so a page stays well below that. */

@@ -2,6 +2,10 @@
 export const REFUSAL_STATUS = {
   "invalid-request": 400,
   "invalid-catalog": 400,
+  "signed-out": 401,
+  "invalid-link": 401,
+  "no-group": 403,
+  forbidden: 403,
   "not-found": 404,
   "unknown-client": 404,
   "client-claimed": 409,
@@ -9,12 +13,15 @@ export const REFUSAL_STATUS = {
   "being-deleted": 409,
   "adjustment-conflict": 409,
   "would-shorten": 409,
+  "links-off": 409,
   "block-changed": 412,
   "license-exists": 412,
   "stale-etag": 412,
   "too-large": 413,
   "grant-conflict": 409,
   "negative-total": 422,
+  "too-many-requests": 429,
+  "sign-in-down": 503,
 };
 export type RefusalCode = keyof typeof REFUSAL_STATUS;
 

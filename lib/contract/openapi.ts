@@ -3,8 +3,8 @@ import { licenseSchema } from "../model/catalog/schema.ts";
 import { IN_QUERY } from "./client.ts";
 import { problemSchema } from "./problem.ts";
 import { licenseBody } from "./routes/licenses.ts";
-import { hasBody, type Route } from "./routes/route.ts";
-import { ROUTES } from "./routes.ts";
+import { hasBody } from "./routes/route.ts";
+import { signedRoutes } from "./routes.ts";
 
 const ID_IN_QUERY = `For an id that has /, ? or %, or is . or ..: put ${IN_QUERY} in the path, and the id here.`;
 
@@ -24,7 +24,7 @@ export function openApiDescription(version: string): object {
   };
   const content = (schema: z.ZodType, type = "application/json"): object => ({ [type]: { schema: describe(schema) } });
   const paths: Record<string, object> = {};
-  for (const [operationId, route] of Object.entries<Route>(ROUTES)) {
+  for (const [operationId, route] of signedRoutes()) {
     const parameters = Object.entries(route.params.shape).flatMap(([name, schema]): object[] => {
       const inQuery = { name, in: "query", required: false, schema: describe(schema) };
       if (!route.path.includes(`{${name}}`)) return [{ ...inQuery, required: !z.safeParse(schema, undefined).success }];

@@ -1,4 +1,8 @@
 import type * as z from "zod";
+import { mayCall } from "./access.ts";
+import { CUSTOMER_ROUTES } from "./routes/customer.ts";
+import { LINK_ROUTES } from "./routes/links.ts";
+import type { Route } from "./routes/route.ts";
 import { BLOCK_ROUTES } from "./routes/blocks.ts";
 import { CALL_ROUTES } from "./routes/calls.ts";
 import { LICENSE_ROUTES } from "./routes/licenses.ts";
@@ -16,7 +20,14 @@ export const ROUTES = {
   ...CALL_ROUTES,
   ...OPERATION_ROUTES,
   ...WEBHOOK_ROUTES,
+  ...LINK_ROUTES,
+  ...CUSTOMER_ROUTES,
 } as const;
+
+/** The routes of the signed API, with their names. The others are served only to customers' links. */
+export function signedRoutes(): [name: string, route: Route][] {
+  return Object.entries<Route>(ROUTES).filter(([, route]) => mayCall("iam", route));
+}
 
 export type Routes = typeof ROUTES;
 export type RouteName = keyof Routes;

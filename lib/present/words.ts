@@ -179,6 +179,11 @@ export function historyLines(entry: HistoryView, zone?: string): string[] {
     return [`granted ${amount(entry.aToken)} aToken ${dates} (${entry.id}): ${entry.note}`];
   }
   if (entry.type === "grant-revoked") return [`revoked grant ${entry.id}${entry.note ? `: ${entry.note}` : ""}`];
+  if (entry.type === "link") {
+    const shown = entry.consumer === undefined ? "the whole license" : `consumer ${entry.consumer}`;
+    return [`made link ${entry.id} to ${shown}, until ${formatTime(entry.expiresAt, zone)}`];
+  }
+  if (entry.type === "link-revoked") return [`revoked link ${entry.id}`];
   if (entry.type === "statement") return linesOfStatement(entry.statement);
   const scope = describeScope(entry.scope);
   if (entry.type === "warning") return [`warned: ${scope} at ${entry.percent}% of ${describeWarned(entry)}`];

@@ -1,45 +1,33 @@
 import { randomBytes } from "node:crypto";
-import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
-import { createRequire } from "node:module";
-import { dirname, join } from "node:path";
 import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
-import { secureHeaders } from "hono/secure-headers";
 import { timingSafeEqual } from "hono/utils/buffer";
-import { getMimeType } from "hono/utils/mime";
 import { isFromAnotherOrigin, isLoopback, listen } from "../../base/network.ts";
 import { MissingCredentials, messageOf } from "../../base/refusal.ts";
 import type { Transport } from "../../contract/client.ts";
 import { problem } from "../../contract/problem.ts";
 import type { Route } from "../../contract/routes/route.ts";
 import { ROUTES } from "../../contract/routes.ts";
-import { API_PREFIX, type ConsoleProblem, SECRET_NAME } from "../protocol.ts";
+import { BOUNDS } from "../../base/bounds.ts";
+import { mayCall } from "../../contract/access.ts";
+import { API_NAME, type ConsoleProblem, SECRET_NAME } from "../../contract/console.ts";
+import { PAGE_FOLDER } from "./folder.ts";
+import { bodyTooLarge, pageFiles, pageHtml, strictHeaders, VIEW } from "./pages.ts";
 
-/** The only routes that are passed on, so that even a caller with the secret cannot edit a catalog or delete. */
-const PASSED_ON: Route[] = [
-  ...Object.values<Route>(ROUTES).filter(({ reader }) => reader),
-  ROUTES.showParked,
-  ROUTES.grant,
-  ROUTES.revoke,
-  ROUTES.block,
-  ROUTES.unblock,
-  ROUTES.replay,
-  ROUTES.close,
-];
+/** Only an operator's routes are passed on, so that even a caller with the secret cannot edit a catalog or delete. */
+const PASSED_ON = Object.values<Route>(ROUTES).filter((route) => mayCall("operator", route));
+const API_PREFIX = `/${API_NAME}`;
 
 /**
  * The ids that a path may hold; any other goes in the query. API Gateway decodes a path, so an escaped character in an
  * id could lead to a route that is not listed above.
  */
 const PLAIN_ID = String.raw`{[\w.-]+}`;
-const MOST_BODY_BYTES = 100_000;
 
 /** Serves the API to the page. It refuses a call that comes from another origin or lacks the secret. */
-export function guardedApi(secret: string, relay: Transport): Hono {
-  const tooLarge = (): Response =>
-    problem(413, "too-large", `The body is larger than the console's limit of ${MOST_BODY_BYTES} bytes.`);
+function guardedApi(secret: string, relay: Transport): Hono {
   const api = new Hono()
     .use(async ({ req }, next) => {
       if (isFromAnotherOrigin(req.raw))
@@ -47,11 +35,13 @@ export function guardedApi(secret: string, relay: Transport): Hono {
       if (await timingSafeEqual(req.header("authorization") ?? "", `Bearer ${secret}`)) return next();
       return refuse("wrong-secret", "This browser does not have the secret of the console that is running.");
     })
-    .use(bodyLimit({ maxSize: MOST_BODY_BYTES, onError: tooLarge }));
-  for (const { method, path } of PASSED_ON) {
+    .use(bodyLimit({ maxSize: BOUNDS.consoleRequestBytes, onError: bodyTooLarge }));
+  for (const route of PASSED_ON) {
+    const { method, path } = route;
     api.on(method, path.replace(/\{(\w+)\}/g, `:$1${PLAIN_ID}`), async ({ req }) => {
       const { pathname, search, searchParams } = new URL(req.url);
-      if (searchParams.has("reveal")) return refuse("not-passed-on", "The console shows no parked row's content.");
+      if (!mayCall("operator", route, Object.fromEntries(searchParams)))
+        return refuse("not-passed-on", "The console passes on no such parameter.");
       const init = { method, headers: { "content-type": "application/json" }, body: (await req.text()) || undefined };
       return relay(pathname.slice(API_PREFIX.length) + search, init);
     });
@@ -62,7 +52,7 @@ export function guardedApi(secret: string, relay: Transport): Hono {
 const FORBIDDEN = 403;
 
 /** Passes calls on to the API, and says why when AWS refuses one. */
-export function relayThrough(transport: Transport): Transport {
+function relayThrough(transport: Transport): Transport {
   return async (path, init) => {
     try {
       const response = await transport(path, init);
@@ -98,29 +88,11 @@ const STATUS: Record<ConsoleProblem, number> = {
   unreachable: 502,
 };
 
-export function refuse(code: ConsoleProblem, detail: string): Response {
+function refuse(code: ConsoleProblem, detail: string): Response {
   return problem(STATUS[code], code, detail);
 }
 
 const SECRET_BYTES = 24;
-const [NONE, SELF] = [["'none'"], ["'self'"]];
-
-const STRICT_HEADERS = secureHeaders({
-  contentSecurityPolicy: {
-    defaultSrc: NONE,
-    scriptSrc: SELF,
-    styleSrc: SELF,
-    imgSrc: SELF,
-    connectSrc: SELF,
-    baseUri: NONE,
-    formAction: NONE,
-    frameAncestors: NONE,
-    requireTrustedTypesFor: ["'script'"],
-  },
-  referrerPolicy: "no-referrer",
-  strictTransportSecurity: false,
-  xFrameOptions: "DENY",
-});
 
 interface RunningConsole {
   /** The address to open in a browser. It includes the secret of this run. */
@@ -132,33 +104,15 @@ interface RunningConsole {
 export async function startConsole(port: number, transport: Transport): Promise<RunningConsole> {
   const secret = randomBytes(SECRET_BYTES).toString("base64url");
   const app = new Hono()
-    .use(STRICT_HEADERS)
-    .use(async (c, next) => {
-      if (!isLoopback(c.req.url)) return refuse("foreign-origin", "The console answers only at a loopback address.");
-      await next();
-      c.header("cache-control", "no-store");
-      return c.res;
-    })
+    .use(strictHeaders())
+    .use(async ({ req }, next) =>
+      isLoopback(req.url) ? next() : refuse("foreign-origin", "The console answers only at a loopback address."),
+    )
     .route(API_PREFIX, guardedApi(secret, relayThrough(transport)))
-    .route("/", pageFiles());
+    .route("/", pageFiles(PAGE_FOLDER))
+    .on("GET", ["/", `/${VIEW}`], (c) => c.html(pageHtml("local")));
   const server = createServer(getRequestListener(app.fetch));
   const url = await listen(server, port);
   return { address: `${url}/#${SECRET_NAME}=${secret}`, stop: () => server.close().closeAllConnections() };
 }
 
-const packageFolder = dirname(createRequire(import.meta.url).resolve("quota-from-queue/package.json"));
-
-/** Where `npm run build` puts the page. */
-export const PAGE_FOLDER = join(packageFolder, "dist/lib/console/page");
-
-const FILE_NAME = String.raw`{\w[\w.-]*\.(?:js|css|svg)}`;
-
-/** Serves the page's files, which hold no data and so need no secret. Any other path gets the page, which routes it. */
-function pageFiles(): Hono {
-  const file = async (name: string): Promise<Response> =>
-    new Response(await readFile(join(PAGE_FOLDER, name)), { headers: { "content-type": getMimeType(name) ?? "" } });
-  return new Hono()
-    .get(`/:name${FILE_NAME}`, ({ req }) => file(req.param("name") ?? ""))
-    .get("*", () => file("index.html"))
-    .onError((error, c) => c.text(`Cannot read the console's page. Run npm run build. ${error.message}`, 500));
-}

@@ -3,6 +3,7 @@ import { idSchema } from "../../base/fields.ts";
 import { tokenSchema } from "../explanation.ts";
 import { listOf, unreadableSchema } from "../lists.ts";
 import { parkedDetailSchema, parkedRowSchema, parkReasonSchema, replayedSchema } from "../parked.ts";
+import { ROLES } from "../access.ts";
 import { RECEIVERS } from "../receivers.ts";
 import { rejectedSchema, rowsSchema } from "../rows.ts";
 import { statusSchema } from "../status.ts";
@@ -19,6 +20,13 @@ export const OPERATION_ROUTES = {
     reader: true,
     response: z.object({ status: z.literal("ok") }),
   },
+  caller: {
+    ...get,
+    path: "/v1/caller",
+    summary: "The name under which the history records you, and your role",
+    reader: true,
+    response: z.object({ name: z.string(), role: z.enum(ROLES) }),
+  },
   listParked: {
     ...get,
     path: "/v1/parked",
@@ -31,6 +39,7 @@ export const OPERATION_ROUTES = {
     ...post,
     path: "/v1/parked/replay",
     summary: "Replay the named parked rows, or a page of all of them",
+    operator: true,
     params: paged,
     body: z
       .strictObject({ ids: z.array(idSchema).max(500).optional(), reason: parkReasonSchema.optional() })
@@ -41,6 +50,8 @@ export const OPERATION_ROUTES = {
     ...get,
     path: "/v1/parked/{id}",
     summary: "One parked row; the values of fields that we do not read are hidden without `reveal`",
+    operator: true,
+    restricted: ["reveal"],
     params: byId.extend({ reveal: flag, offset: z.coerce.number().int().min(0).default(0) }),
     response: parkedDetailSchema,
   },

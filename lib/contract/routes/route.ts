@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { idSchema } from "../../base/fields.ts";
 
+/** Only administrators may call a route, unless it says otherwise. */
 export interface Route {
   method: "GET" | "PUT" | "POST" | "PATCH" | "DELETE";
   /** Each `{name}` is a parameter. */
@@ -10,6 +11,12 @@ export interface Route {
   gateway?: true;
   /** Finance and support may call it: it changes nothing, and shows no parked row's content. */
   reader?: true;
+  /** It is one of the console's actions, which an operator may take as well as what a reader may. */
+  operator?: true;
+  /** Parameters that only an administrator may give. */
+  restricted?: readonly string[];
+  /** Only a customer's link may call it: any link, or only one to a whole license. The link says whose data it gives. */
+  link?: "any" | "license";
   /** The route is not idempotent, so the client never retries it. */
   once?: true;
   /** The request headers that it honours, each with its meaning. */

@@ -37,6 +37,7 @@ export const STATEMENT_ROUTES = {
     ...post,
     path: "/v1/licenses/{id}/statements",
     summary: "Issue a statement for each ended period that has its last day in a range, and has none",
+    operator: true,
     params: byId.extend({ dryRun: flag }),
     body: z.strictObject(range).refine(...FROM_BEFORE_UNTIL),
     response: closedSchema,

@@ -55,6 +55,8 @@ const others = [
   }),
   z.object({ type: z.literal("grant-revoked"), id: z.string(), note: z.string().optional() }),
   z.object({ type: z.literal("statement"), statement: statementSchema }),
+  z.object({ type: z.literal("link"), id: z.string(), consumer: z.string().optional(), expiresAt: z.string() }),
+  z.object({ type: z.literal("link-revoked"), id: z.string() }),
   z.object({ type: z.literal("erasure"), field: z.string() }),
   z.object({ type: z.literal("catalog"), changes: z.array(z.string()) }),
 ] as const;

@@ -43,6 +43,8 @@ export const headSchema = z.object({
   wallet: z.number().optional(),
   /** How many statements the license has, if it has any. */
   statements: z.number().optional(),
+  /** The version that made the license's first link. An older link is of a deleted license that had the same id. */
+  firstLink: z.number().optional(),
   /** When one of the license's grants next starts or ends. */
   nextCut: z.number().optional(),
   /** Every reservation of the license has expired by this time. After it, or if it is unset, nobody reads them. */

@@ -17,6 +17,8 @@ export interface ScopeQuery {
   booksOfKeys: string[];
   /** List only this token's scopes. */
   token?: string | undefined;
+  /** List only this consumer's scopes, and not its tokens'. */
+  consumer?: string | undefined;
   /** List only the scopes of the license itself, or of its consumers, and none that has a key. */
   only?: keyof typeof PREFIXES | undefined;
   size: number;
@@ -26,11 +28,11 @@ export interface ScopeQuery {
 export async function pageOfScopes(
   reader: Reader,
   { license, pers }: Pick<LicenseView, "license" | "pers">,
-  { books, booksOfKeys, token, only, size }: ScopeQuery,
+  { books, booksOfKeys, token, consumer, only, size }: ScopeQuery,
   from: ScopePosition = { keyed: false },
 ): Promise<{ scopes: Scope[]; next: ScopePosition | undefined }> {
   const scopes: Scope[] = [];
-  const prefix = token ? ownerKey({ token }) : only && PREFIXES[only];
+  const prefix = token || consumer ? ownerKey({ consumer, token }) : only && PREFIXES[only];
   const sections = [false, true].filter((keyed) => (keyed ? pers.length > 0 && !only : !from.keyed));
   for (const keyed of sections) {
     const after = keyed === from.keyed ? from.after : undefined;

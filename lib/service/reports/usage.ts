@@ -88,10 +88,7 @@ export function readUsage(core: Core, { id, quota: asked, ...choice }: UsageRequ
     const period = periodById(license, quotaId, now);
     const ofQuota = quotaBooks(view, quotaId);
     const isActive = quotaId === (view.period?.id ?? NO_QUOTA);
-    // A key, such as a user, may be counted only in a window and not in the quota. Its row then gives that window's
-    // totals.
-    const windows = isActive ? openWindowNames(license, now) : [];
-    const listed = { books: ofQuota.names, booksOfKeys: [...ofQuota.names, ...windows] };
+    const { windows, ...listed } = booksToList(view, quotaId);
     const { scopes, next, cursorAfter } = await chooseScopes(core, reader, view, listed, choice);
     const reservedOf = isActive ? await readReserved(core, head, [{ license: id }, ...scopes]) : undefined;
     const quota = await reader.ask((view) => quotaUse(view, quotaId, reservedOf));
@@ -107,6 +104,16 @@ export function readUsage(core: Core, { id, quota: asked, ...choice }: UsageRequ
     const quotas = nearestPeriods(view).map((each) => ({ id: each.id, from: iso(each.from), until: iso(each.until) }));
     return { quota, quotas, items, next: last ? cursorAfter(last) : next };
   });
+}
+
+/**
+ * The books in which a quota's scopes are found. A key, such as a user, may be counted only in one of the open
+ * `windows` and not in the quota. Its row then gives that window's totals.
+ */
+export function booksToList(view: LicenseView, quota: string): Record<"books" | "booksOfKeys" | "windows", string[]> {
+  const books = quotaBooks(view, quota).names;
+  const windows = quota === (view.period?.id ?? NO_QUOTA) ? openWindowNames(view.license, view.now) : [];
+  return { books, booksOfKeys: [...books, ...windows], windows };
 }
 
 function nearestPeriods({ license, now }: LicenseView): Period[] {

@@ -88,6 +88,7 @@ const UPGRADES = {
   leaving: [],
   licenses: [],
   lineage: [],
+  links: [],
   messages: [],
   oldgrants: [],
   queues: [],
@@ -95,6 +96,7 @@ const UPGRADES = {
   stops: [],
   switches: [],
   tokens: [],
+  visits: [],
   webhooks: [],
 } satisfies Record<string, Upgrade[]>;
 

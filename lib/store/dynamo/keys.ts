@@ -61,6 +61,7 @@ export const ranges = {
   grantNotes: (license: string): Range => ({ table: "ledger", pk: `grants#${license}` }),
   grantPages: (license: string): Range => ({ table: "ledger", pk: `oldgrants#${license}` }),
   statements: (license: string): Range => ({ table: "ledger", pk: `statements#${license}` }),
+  links: (prefix: string): Range => ({ table: "ledger", pk: `links#${prefix}` }),
   reservations: (caller: string): Range => ({ table: "ledger", pk: `reservations#${caller}` }),
   parkedBatches: (): Range => ({ table: "ledger", pk: "arrivals" }),
   books: (license: string): Range => ({ table: "ledger", pk: `books#${license}` }),
@@ -96,6 +97,8 @@ export const keys = {
   grantNote: (license: string, id: string): Address => within(ranges.grantNotes(license), id),
   statements: (license: string, latestDate: string, version: number): Address =>
     within(ranges.statements(license), `${latestDate}#${padded(version)}`),
+  link: (prefix: string, id: string): Address => within(ranges.links(prefix), id),
+  visits: (link: string, window: number): Address => ({ table: "ledger", pk: `visits#${link}`, sk: String(window) }),
   holds: (holder: string): Address => single(`holds#${holder}`),
   reservation: (caller: string, name: string): Address => within(ranges.reservations(caller), name),
   blobPart: (blob: string, part: number): Address => single(`blob#${blob}#${part}`),

@@ -8,6 +8,7 @@ import { listedBooks } from "../license/counters.ts";
 import { type MarkedWork, writeUnlessBarred } from "../license/folds.ts";
 import { parseHead, readHeadWhere } from "../license/heads.ts";
 import { journalSchema } from "../license/journal.ts";
+import { rangeOfLinks } from "../links.ts";
 import { migrateLicense, parseFormerHead } from "../migration/license.ts";
 import { pageOfAddresses } from "../paging.ts";
 import { ERASURE_PREFIX, type JobOf, jobAction } from "./jobs.ts";
@@ -49,6 +50,7 @@ export function deleteOwnItems(db: Database, deletion: Deletion, cursor?: string
     ranges.grantPages(license),
     ranges.statements(license),
     ranges.messages(license),
+    rangeOfLinks(license),
     keys.wallet(license),
     keys.lineage(license),
   ];

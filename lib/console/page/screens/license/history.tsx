@@ -22,6 +22,8 @@ const KINDS: Record<HistoryView["type"], [string, Tone]> = {
   adjustment: ["Adjustment", "plain"],
   statement: ["Statement", "plain"],
   correction: ["Correction", "plain"],
+  link: ["Link", "plain"],
+  "link-revoked": ["Revocation", "plain"],
   catalog: ["Catalog", "plain"],
   erasure: ["Erasure", "plain"],
 };

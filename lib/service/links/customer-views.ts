@@ -1,0 +1,61 @@
+import { formatAmount } from "../../base/amount.ts";
+import { iso } from "../../base/time.ts";
+import type { CustomerBalance, CustomerBlock, CustomerLimit } from "../../contract/customer.ts";
+import { outlookOf } from "../../model/balance/outlook.ts";
+import { periodAt } from "../../model/balance/periods.ts";
+import { type BlockRecord, endOf, enforced } from "../../model/blocks/block.ts";
+import type { LicenseView } from "../../model/commit/view.ts";
+import type { Link } from "../../model/links/link.ts";
+import { isOwnScope, isSharedScope } from "../../model/links/visible.ts";
+import { narrowness, type Scope } from "../../model/usage/scope.ts";
+import { limitsOf, quotaUse } from "../reports/usage.ts";
+
+// A license's balance, limits and blocks, as a link shows them.
+
+export function customerBalance(view: LicenseView, { consumer }: Link): CustomerBalance | null {
+  const { license, period } = view;
+  if (consumer !== undefined || !period) return null;
+  const { used, limit, balance } = quotaUse(view, period.id);
+  const { left, runsOutOn = null } = outlookOf(view);
+  const next = periodAt(license, period.until);
+  return {
+    used,
+    limit,
+    left: left === undefined ? null : formatAmount(left),
+    overage: balance?.overage ?? "0",
+    runsOutOn,
+    renewsAt: next && !next.quota.prepaid ? iso(period.until) : null,
+    endsAt: next ? null : iso(period.until),
+  };
+}
+
+/** Leaves out the limits that can refuse no call, and the quota's own cap, which is the balance. */
+export function customerLimits(view: LicenseView, link: Link, scope: Scope): CustomerLimit[] {
+  if (!isOwnScope(view, link, scope)) return [];
+  // A token's totals include its calls under any consumer that had it earlier.
+  const hidesUse = link.consumer !== undefined && scope.token !== undefined;
+  return limitsOf(view, scope, view.period)
+    .filter(({ rule, limit, enforcement = view.license.enforcement }) => {
+      return rule !== "quota" && limit !== "0" && enforcement !== "monitor";
+    })
+    .map(({ meter, interval, limit, used, reached, resetsAt, concurrent }) => ({
+      scope,
+      meter,
+      limit,
+      reached,
+      ...(!concurrent && { interval, resetsAt, used: hidesUse ? undefined : used }),
+    }));
+}
+
+/** The record's block, if it restricts the link's calls now. */
+export function customerBlocks(view: LicenseView, link: Link, record: BlockRecord | undefined): CustomerBlock[] {
+  const block = enforced(record?.block);
+  if (!block || endOf(block) <= view.now) return [];
+  const { scope, action, reason, meter, interval, limit, requestsPerMinute, until } = block;
+  if (isOwnScope(view, link, scope)) {
+    // The block's own `message` is not used: up to release 0.3.0, it quoted the private note.
+    const message = reason === "Manual" ? record?.manual?.message : undefined;
+    return [{ of: "own", scope, action, reason, meter, interval, limit, requestsPerMinute, until, message }];
+  }
+  return isSharedScope(scope) ? [{ of: narrowness(scope) === 0 ? "license" : "some models", reason, until }] : [];
+}

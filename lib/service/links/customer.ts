@@ -1,0 +1,127 @@
+import { type DayRange, dayAt } from "../../base/calendar.ts";
+import type { Budget } from "../../base/clock.ts";
+import { distinctBy } from "../../base/collections.ts";
+import { decodeCursor, encodeCursor } from "../../base/cursor.ts";
+import { iso } from "../../base/time.ts";
+import type { Customer } from "../../contract/customer.ts";
+import type { ResponseOf } from "../../contract/routes.ts";
+import { BUILT_IN_METERS } from "../../model/catalog/meter.ts";
+import { NO_QUOTA } from "../../model/catalog/schema.ts";
+import type { Link } from "../../model/links/link.ts";
+import { isOwnScope, visibleMeters } from "../../model/links/visible.ts";
+import { completeFrom, type DayQuery, daysOfOwner, groupDays } from "../../model/usage/days.ts";
+import { ownerKey, type Scope, scopeKey } from "../../model/usage/scope.ts";
+import { pageOfBlocks, recordIfReadable } from "../../store/license/block-records.ts";
+import { statementsFrom } from "../../store/license/statements.ts";
+import { listCalls } from "../calls/list.ts";
+import type { Core } from "../core.ts";
+import { pageOfScopes, scopePositionSchema } from "../enforce/scope-pages.ts";
+import { readLicense } from "../reports/lists.ts";
+import { booksToList } from "../reports/usage.ts";
+import { withEncryptedCursor } from "./cursors.ts";
+import { customerBalance, customerBlocks, customerLimits } from "./customer-views.ts";
+
+// What a customer's link reads. The license and the consumer come from the link alone, and never from the request.
+
+interface ListQuery {
+  token?: string | undefined;
+  cursor?: string | undefined;
+}
+
+const PAGE_SCOPES = 500;
+const PAGE_BLOCKS = 1000;
+
+const scopeOf = ({ license, consumer }: Link): Scope => (consumer === undefined ? { license } : { license, consumer });
+
+function onlyMeters<T>(meters: string[], amounts: Record<string, T>): Record<string, T> {
+  return Object.fromEntries(Object.entries(amounts).filter(([meter]) => meters.includes(meter)));
+}
+
+export function readCustomer({ ledger }: Core, link: Link): Promise<Customer> {
+  const own = scopeOf(link);
+  return ledger.inspect(link.license, (view) => {
+    const { license, now, state } = view;
+    const scopes = distinctBy([{ license: license.id }, own], scopeKey);
+    return {
+      name: link.consumer ?? license.name ?? license.id,
+      isWholeLicense: link.consumer === undefined,
+      timezone: license.timezone,
+      today: dayAt(license.timezone, now),
+      expiresAt: iso(link.expiresAt),
+      meters: visibleMeters(license, link),
+      balance: customerBalance(view, link),
+      limits: customerLimits(view, link, own),
+      blocks: scopes.flatMap((scope) => customerBlocks(view, link, state.blockRecord(scope))),
+    };
+  });
+}
+
+export function listCustomerDays({ ledger }: Core, link: Link, range: DayRange): Promise<ResponseOf<"customerDays">> {
+  const query: DayQuery = { ...range, by: link.consumer === undefined ? ["day"] : ["consumer", "day"] };
+  return ledger.inspect(link.license, (view) => {
+    const meters = [...BUILT_IN_METERS, ...visibleMeters(view.license, link)];
+    const days = groupDays(view, daysOfOwner(view, ownerKey(scopeOf(link)), query), query);
+    const first = completeFrom(view);
+    return {
+      items: days.map(({ labels, used }) => ({ day: String(labels.day), used: onlyMeters(meters, used) })),
+      completeFrom: first !== undefined && range.from < first ? first : undefined,
+    };
+  });
+}
+
+/** No index gives a consumer's tokens, so a consumer's list has only its own scopes unless it names a token. */
+export function listCustomerLimits(core: Core, link: Link, query: ListQuery): Promise<ResponseOf<"customerLimits">> {
+  const { token } = query;
+  const owner = token === undefined ? scopeOf(link) : { license: link.license, token };
+  return withEncryptedCursor(link, "limits", query, (cursor) =>
+    core.ledger.browse(link.license, async (reader) => {
+      const { view, isKnown } = await reader.ask((view) => ({
+        view,
+        isKnown: isOwnScope(view, link, owner) && (token === undefined || view.consumerOf(owner) !== undefined),
+      }));
+      // Another consumer's token gets the same answer as one that does not exist.
+      if (!isKnown) return { items: [], next: null };
+      const books = await reader.ask((view) => booksToList(view, view.period?.id ?? NO_QUOTA));
+      const { scopes, next } = await pageOfScopes(
+        reader,
+        view,
+        { ...books, token, consumer: owner.consumer, size: PAGE_SCOPES },
+        cursor === undefined ? undefined : decodeCursor(scopePositionSchema, cursor),
+      );
+      // The owner's own limits come first, even if it has no usage yet.
+      const others = scopes.filter((scope) => scopeKey(scope) !== scopeKey(owner));
+      const listed = cursor === undefined ? [owner, ...others] : others;
+      const items = await reader.ask((view) => listed.flatMap((scope) => customerLimits(view, link, scope)));
+      return { items, next: next ? encodeCursor(next) : null };
+    }),
+  );
+}
+
+export function listCustomerBlocks(core: Core, link: Link, query: ListQuery): Promise<ResponseOf<"customerBlocks">> {
+  return withEncryptedCursor(link, "blocks", query, async (cursor) => {
+    const { items, next } = await pageOfBlocks(core.db, { license: link.license }, { cursor, size: PAGE_BLOCKS });
+    const records = items.map(recordIfReadable);
+    const blocks = await core.ledger.inspect(link.license, (view) =>
+      records.flatMap((record) => customerBlocks(view, link, record)),
+    );
+    return { items: blocks, next };
+  });
+}
+
+export async function listCustomerCalls(
+  core: Core,
+  link: Link,
+  query: ListQuery & DayRange,
+  budget: Budget,
+): Promise<ResponseOf<"customerCalls">> {
+  const { from, until, token } = query;
+  const meters = visibleMeters((await readLicense(core, link.license)).license, link);
+  const page = await withEncryptedCursor(link, "calls", query, (cursor) =>
+    listCalls(core, { id: link.license, consumer: link.consumer, from, until, token, cursor }, budget),
+  );
+  return { ...page, items: page.items.map((call) => ({ ...call, meters: onlyMeters(meters, call.meters) })) };
+}
+
+export async function listCustomerStatements({ db }: Core, link: Link): Promise<ResponseOf<"customerStatements">> {
+  return { items: (await statementsFrom(db, link.license)).map(({ statement }) => statement) };
+}
