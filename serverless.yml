@@ -12,6 +12,8 @@ custom:
   mappingVirtualHost: ${self:custom.unnamedVirtualHosts.${self:custom.virtualHost}, self:custom.virtualHost}
   # This is infra/tms.yml, or empty if the build had no TMS_URL.
   tms: ${self:custom.built.tms}
+  # This is infra/console.yml, or empty if the build had neither sign-in nor links.
+  console: ${self:custom.built.console}
   secretsKeyArn: ${env:SECRETS_KMS_KEY_ARN, self:custom.managedKeyArn}
   managedKeyArn: !Sub arn:${AWS::Partition}:kms:${AWS::Region}:${AWS::AccountId}:alias/aws/secretsmanager
   usageQueue: ${env:USAGE_QUEUE, 'q.quota.${sls:stage}.usage'}
@@ -121,6 +123,11 @@ functions:
     # It is a cap too, so stuck requests leave the rest of the account's concurrency to the other functions.
     # `npm run deploy` works out what the account allows, since a new one can reserve none.
     reservedConcurrency: ${env:API_CONCURRENCY, null}
+    environment:
+      CUSTOMER_LINKS: ${env:CUSTOMER_LINKS, ''}
+      CONSOLE_ORIGIN: ${self:custom.console.origin, ''}
     events: ${self:custom.built.apiEvents}
+
+  console: ${self:custom.console.functions.console, null}
 
 resources: ${file(build/resources.json)}

@@ -67,12 +67,9 @@ function throttlingOfTable(table: keyof typeof TABLES): Alarm[] {
   return [...throttling(table, { TableName }), ...ofIndexes];
 }
 
-const API_ERRORS: Metric = {
-  namespace: "AWS/ApiGateway",
-  name: "5xx",
-  dimensions: { ApiId: ref("HttpApi") },
-  statistic: "Sum",
-};
+function apiErrors(api: "HttpApi" | "ConsoleApi"): Metric {
+  return { namespace: "AWS/ApiGateway", name: "5xx", dimensions: { ApiId: ref(api) }, statistic: "Sum" };
+}
 
 export const ALARMS: Alarm[] = [
   ...FUNCTION_NAMES.map((name) => alarm("function-errors", name, ofFunction(name, "Errors", "Sum"), twice)),
@@ -114,7 +111,8 @@ export const ALARMS: Alarm[] = [
   alarm("webhook-failing", "", ours("WebhookOldestUndeliveredSeconds", "Maximum"), { ...twice, above: 900 }),
   ...throttlingOfTable("ledger"),
   ...throttlingOfTable("blocks"),
-  alarm("api-errors", "", API_ERRORS, twice),
+  alarm("api-errors", "", apiErrors("HttpApi"), twice),
+  alarm("api-errors", "console", apiErrors("ConsoleApi"), twice),
   alarm("quota-ending", "", ours("QuotasEndingSoon", "Maximum"), once),
   alarm("quota-ending", "new", ours("QuotasNewlyEnding", "Maximum"), once),
   alarm("revocation-crossed", "", ours("RevocationsCrossed", "Sum"), once),

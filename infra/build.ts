@@ -2,6 +2,7 @@ import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { type BuildOptions, build } from "esbuild";
 import { zipSync } from "fflate";
 import type { Features } from "./functions.ts";
+import { buildPages } from "./pages.ts";
 import { stackResources, stackSettings } from "./stack.ts";
 
 const BUNDLE: BuildOptions = {
@@ -20,6 +21,13 @@ export async function buildGate(outfile = "build/quota-gate.cjs"): Promise<void>
   await build({ ...BUNDLE, entryPoints: ["lib/cli/gate/main.ts"], outfile, target: "node20" });
 }
 
+async function writeZip(bundle: string, otherFiles: string[]): Promise<void> {
+  const files = await Promise.all([bundle, ...otherFiles].map(async (name) => [name, await readFile(`build/${name}`)]));
+  // A fixed time makes the same code the same zip, so a deploy skips what has not changed.
+  const zip = zipSync(Object.fromEntries(files), { mtime: "2000-01-01", os: 3, attrs: 0o644 << 16 });
+  await writeFile(`build/${bundle.replace(/\.cjs$/, ".zip")}`, zip);
+}
+
 /** Writes what serverless.yml reads from build/: a zip per handler, and the stack's definition. */
 export async function buildStack(features: Features): Promise<void> {
   await rm("build", { recursive: true, force: true });
@@ -31,14 +39,10 @@ export async function buildStack(features: Features): Promise<void> {
     outExtension: { ".js": ".cjs" },
     target: "node24",
   });
-  for (const file of await readdir("build")) {
-    // A fixed time makes the same code the same zip, so a deploy skips what has not changed.
-    const zip = zipSync(
-      { [file]: await readFile(`build/${file}`) },
-      { mtime: "2000-01-01", os: 3, attrs: 0o644 << 16 },
-    );
-    await writeFile(`build/${file.replace(/\.cjs$/, ".zip")}`, zip);
-  }
+  const bundles = await readdir("build");
+  await buildPages("build/page");
+  const pageFiles = (await readdir("build/page")).map((name) => `page/${name}`);
+  for (const bundle of bundles) await writeZip(bundle, bundle === "console.cjs" ? pageFiles : []);
   await writeFile("build/stack.json", JSON.stringify(stackSettings(features), null, 2));
   await writeFile("build/resources.json", JSON.stringify(stackResources(features), null, 2));
 }

@@ -21,6 +21,7 @@ export const FUNCTIONS = {
   webhooks: { timeoutSeconds: 120, memoryMb: 256 },
   // API Gateway's limit is 30 s. A whole core compiles a large catalog.
   api: { timeoutSeconds: 29, memoryMb: 1769 },
+  console: { timeoutSeconds: 29, memoryMb: 1769 },
 } as const satisfies Record<string, FunctionSize>;
 
 export type FunctionName = keyof typeof FUNCTIONS;
@@ -30,8 +31,18 @@ export const FUNCTION_NAMES = Object.keys(FUNCTIONS).filter((name): name is Func
 /** The parts of the stack that a deployment may do without. */
 export interface Features {
   hasTms: boolean;
+  hasSignIn: boolean;
+  hasLinks: boolean;
 }
 
-export function deployedFunctions({ hasTms }: Features): FunctionName[] {
-  return FUNCTION_NAMES.filter((name) => hasTms || (name !== "tmsCallback" && name !== "deliverTms"));
+export const hasConsole = ({ hasSignIn, hasLinks }: Features): boolean => hasSignIn || hasLinks;
+
+export function deployedFunctions(features: Features): FunctionName[] {
+  const { hasTms } = features;
+  const isOn: Partial<Record<FunctionName, boolean>> = {
+    tmsCallback: hasTms,
+    deliverTms: hasTms,
+    console: hasConsole(features),
+  };
+  return FUNCTION_NAMES.filter((name) => isOn[name] !== false);
 }

@@ -1,6 +1,7 @@
+import { isDeepStrictEqual } from "node:util";
 import { METRIC_NAMESPACE, type MetricName } from "../lib/platform/telemetry.ts";
-import { deployedName, STACK_NAME } from "./cloudformation.ts";
-import { deployedFunctions, type Features, type FunctionName } from "./functions.ts";
+import { deployedName, ref, STACK_NAME } from "./cloudformation.ts";
+import { deployedFunctions, type Features, type FunctionName, hasConsole } from "./functions.ts";
 
 export interface Metric {
   namespace: string;
@@ -28,7 +29,8 @@ export function metricsIn(watched: Metric | Formula): Metric[] {
 }
 
 /** Whether a deployment with these features emits the metric. */
-export function isEmitted({ name, dimensions: { FunctionName } }: Metric, features: Features): boolean {
+export function isEmitted({ name, dimensions: { FunctionName, ApiId } }: Metric, features: Features): boolean {
+  if (isDeepStrictEqual(ApiId, ref("ConsoleApi"))) return hasConsole(features);
   if (FunctionName) return deployedFunctions(features).some((each) => deployedName(each) === FunctionName);
   return features.hasTms || !(name.startsWith("Tms") || name === "RevocationsCrossed");
 }

@@ -3,9 +3,12 @@ import {
   brokerSettings,
   type Environment,
   eventSettings,
+  linkSettings,
   readSettings,
+  readSignInSettings,
   tmsSettings,
 } from "../lib/platform/settings.ts";
+import type { Features } from "./functions.ts";
 
 function shaped(pattern: RegExp, example: string): z.ZodString {
   return z.string("is required").regex(pattern, `must be like ${example}`);
@@ -20,6 +23,7 @@ const text = z.string("is required");
 /** What every deploy takes from the environment. */
 const commonSchema = z.object({
   ...eventSettings.shape,
+  ...linkSettings.shape,
   STAGE: shaped(/^[a-z][a-z\d-]{0,19}$/, "prod"),
   AWS_REGION: shaped(/^[a-z]+(-[a-z]+)+-\d$/, "us-east-1"),
   BROKER_ARN: shaped(/^arn:[\w-]+:mq:[\w-]+:\d+:broker:.+:b-[\w-]+$/, "arn:aws:mq:REGION:ACCOUNT:broker:NAME:b-ID"),
@@ -48,6 +52,15 @@ export function readParameters(environment: Environment): z.output<typeof common
   // If any of TMS's parameters is set, all are required. Otherwise a forgotten TMS_URL would remove TMS from the stack.
   const namesTms = ["TMS_URL", ...Object.keys(TMS_PLACEHOLDERS)].some((name) => environment[name]);
   return readSettings(namesTms ? withTmsSchema : commonSchema, environment);
+}
+
+/** Throws if sign-in or links have a missing or malformed parameter. */
+export function featuresOf(environment: Environment): Features {
+  return {
+    hasTms: Boolean(environment.TMS_URL),
+    hasSignIn: readSignInSettings(environment) !== undefined,
+    hasLinks: readSettings(linkSettings, environment).CUSTOMER_LINKS,
+  };
 }
 
 /** For packaging offline. Nothing by these names exists. */

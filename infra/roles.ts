@@ -46,10 +46,14 @@ function secret(name: string): object[] {
 }
 
 const WRITES = ["PutItem", "UpdateItem", "DeleteItem"];
+const READS = ["BatchGetItem", "GetItem", "Query"];
 const commits = [
-  table("ledger", ["BatchGetItem", "GetItem", "Query", "ConditionCheckItem", "BatchWriteItem", ...WRITES]),
-  table("blocks", ["BatchGetItem", "GetItem", "Query", ...WRITES]),
+  table("ledger", [...READS, "ConditionCheckItem", "BatchWriteItem", ...WRITES]),
+  table("blocks", [...READS, ...WRITES]),
 ];
+const servesApi = [...commits, index(DUE_INDEX), index(UNSENT_INDEX)];
+// Without sign-in, the console's function can change nothing but a link's count of requests.
+const servesLinks = [table("ledger", READS), table("blocks", READS), table("ledger", ["UpdateItem"], ["visits#*"])];
 
 // These EC2 actions are used by Lambda itself, and take no narrower resource.
 const INTERFACES = [
@@ -72,7 +76,7 @@ const readsStream = [
   allow(["dynamodb:ListStreams"], "*"),
 ];
 
-const permissions = ({ hasTms }: Features): Record<FunctionName, object[]> => ({
+const permissions = ({ hasTms, hasSignIn }: Features): Record<FunctionName, object[]> => ({
   ingest: [...commits, ...readsQueue],
   tmsCallback: [
     table("blocks", ["BatchGetItem", "PutItem"], ["tokens#*"]),
@@ -111,7 +115,8 @@ const permissions = ({ hasTms }: Features): Record<FunctionName, object[]> => ({
     index(DUE_INDEX),
     index(UNSENT_INDEX),
   ],
-  api: [...commits, index(DUE_INDEX), index(UNSENT_INDEX)],
+  api: servesApi,
+  console: hasSignIn ? servesApi : servesLinks,
 });
 
 export function role(name: FunctionName, features: Features): Resources {

@@ -3,9 +3,10 @@ import { createRequire } from "node:module";
 import { LambdaClient } from "@aws-sdk/client-lambda";
 import * as z from "zod";
 import { messageOf } from "../lib/base/refusal.ts";
+import { type Environment, withoutEmpty } from "../lib/platform/settings.ts";
 import { buildGate, buildStack } from "./build.ts";
 import { apiConcurrency } from "./concurrency.ts";
-import { PLACEHOLDERS, readParameters, TMS_PLACEHOLDERS } from "./parameters.ts";
+import { featuresOf, PLACEHOLDERS, readParameters, TMS_PLACEHOLDERS } from "./parameters.ts";
 
 // `build`, `package` or `deploy`, then any arguments for osls.
 
@@ -23,18 +24,18 @@ const UNCAPPED =
 try {
   const [name, ...rest] = process.argv.slice(2);
   const command = z.enum(["build", "package", "deploy"]).parse(name);
-  // osls would take an empty one for a value.
-  const given = { ...process.env, API_CONCURRENCY: process.env.API_CONCURRENCY || undefined };
-  const hasTms = Boolean(process.env.TMS_URL);
-  const env =
-    command === "package" ? { ...PLACEHOLDERS, ...(hasTms && TMS_PLACEHOLDERS), ...given, ...OFFLINE } : given;
+  // osls would take an empty variable for a value.
+  const given: Environment = withoutEmpty(process.env);
+  const features = featuresOf(given);
+  const env: Environment =
+    command === "package" ? { ...PLACEHOLDERS, ...(features.hasTms && TMS_PLACEHOLDERS), ...given, ...OFFLINE } : given;
   const settings = command === "build" ? undefined : readParameters(env);
   if (command === "deploy" && settings && !settings.API_CONCURRENCY) {
-    const cap = await apiConcurrency(new LambdaClient({ region: settings.AWS_REGION }), settings.STAGE);
+    const cap = await apiConcurrency(new LambdaClient({ region: settings.AWS_REGION }), settings.STAGE, features);
     if (cap === undefined) console.warn(UNCAPPED);
     env.API_CONCURRENCY = cap?.toString();
   }
-  await buildStack({ hasTms });
+  await buildStack(features);
   if (command === "build") await buildGate();
   else {
     const osls = createRequire(import.meta.url).resolve("osls/bin/serverless.js");

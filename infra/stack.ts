@@ -1,10 +1,12 @@
+import { HOSTED_FOLDER } from "../lib/contract/console.ts";
 import { RECEIVERS } from "../lib/contract/receivers.ts";
-import { ROUTES } from "../lib/contract/routes.ts";
+import { signedRoutes } from "../lib/contract/routes.ts";
 import type { TableRole } from "../lib/store/schema.ts";
 import { ALARMS, alarmResource } from "./alarms.ts";
-import { parameter, type Resources, ref, tableId, variable } from "./cloudformation.ts";
+import { attribute, joined, parameter, type Resources, ref, tableId, variable } from "./cloudformation.ts";
+import { CONSOLE_API, CONSOLE_CAPS } from "./console-api.ts";
 import { dashboard } from "./dashboard.ts";
-import { deployedFunctions, type Features, FUNCTIONS } from "./functions.ts";
+import { deployedFunctions, type Features, FUNCTIONS, hasConsole } from "./functions.ts";
 import { isEmitted, metricsIn } from "./metrics.ts";
 import { CALLER_POLICIES, role } from "./roles.ts";
 import { streamPatterns, TABLES } from "./tables.ts";
@@ -42,6 +44,7 @@ const parts = (features: Features): Resources[] => [
   tableResource("blocks"),
   ...deployedFunctions(features).map((name) => role(name, features)),
   CALLER_POLICIES,
+  hasConsole(features) ? CONSOLE_API : {},
   topic,
   ...ALARMS.filter(({ watches }) => metricsIn(watches).every((metric) => isEmitted(metric, features))).map(
     alarmResource,
@@ -60,17 +63,27 @@ export const stackResources = (features: Features): object => ({
     ...(features.hasTms && {
       TmsBinding: { Description: "The exchange and routing key of TMS's reports", Value: parameter("tms.binding") },
     }),
+    ...(hasConsole(features) && { ConsoleApiId: { Value: ref("ConsoleApi") } }),
+    ...(features.hasSignIn && {
+      ConsoleUrl: {
+        Description: "Where staff sign in. It is also the redirect URI to give the provider",
+        Value: joined(parameter("console.origin"), HOSTED_FOLDER),
+      },
+    }),
   },
 });
 
 /** What serverless.yml's functions and events take from the code. */
-export const stackSettings = ({ hasTms }: Features): object => ({
+export const stackSettings = (features: Features): object => ({
   functions: FUNCTIONS,
-  tms: hasTms ? variable("file(infra/tms.yml)") : {},
+  tms: features.hasTms ? variable("file(infra/tms.yml)") : {},
+  console: hasConsole(features) ? variable("file(infra/console.yml)") : {},
+  consoleEndpoint: attribute("ConsoleApi", "ApiEndpoint"),
+  consoleConcurrency: CONSOLE_CAPS.concurrency,
   streamFilters: Object.fromEntries(
     RECEIVERS.map((receiver) => [receiver, streamPatterns(receiver).map((NewImage) => ({ dynamodb: { NewImage } }))]),
   ),
-  apiEvents: Object.values(ROUTES).map(({ method, path }) => ({
+  apiEvents: signedRoutes().map(([, { method, path }]) => ({
     httpApi: { method, path, authorizer: { type: "aws_iam" } },
   })),
 });

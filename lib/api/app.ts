@@ -1,11 +1,11 @@
 import { Hono } from "hono";
 import type * as z from "zod";
 import type { Budget } from "../base/clock.ts";
-import { mayCall } from "../contract/access.ts";
 import { faultsOf } from "../base/fields.ts";
 import { parseJson } from "../base/json.ts";
 import { bodySizeFault } from "../base/payload.ts";
 import { describeFault, messageOf, REFUSAL_STATUS, Refusal } from "../base/refusal.ts";
+import { mayCall } from "../contract/access.ts";
 import { IN_QUERY } from "../contract/client.ts";
 import { problem } from "../contract/problem.ts";
 import { ROUTES, type RouteName, type Routes } from "../contract/routes.ts";

@@ -1,18 +1,17 @@
 import assert from "node:assert";
 import type * as z from "zod";
-import { iso } from "../base/time.ts";
-import type { Role } from "../contract/access.ts";
-import { linkAddress } from "../contract/console.ts";
-import type { Link } from "../model/links/link.ts";
-import { listCustomerBlocks, listCustomerCalls, listCustomerDays, listCustomerLimits, listCustomerStatements, readCustomer } from "../service/links/customer.ts";
-import { listLinks, makeLink, revokeLink } from "../service/links/links.ts";
 import type { Budget } from "../base/clock.ts";
 import { idText } from "../base/fields.ts";
 import { Refusal } from "../base/refusal.ts";
+import { iso } from "../base/time.ts";
+import type { Role } from "../contract/access.ts";
+import { linkAddress } from "../contract/console.ts";
 import { licenseClients } from "../contract/receivers.ts";
 import type { Reserved } from "../contract/reservations.ts";
+import { LINKS_ARE_OFF } from "../contract/routes/links.ts";
 import type { ResponseOf, RouteName, Routes } from "../contract/routes.ts";
 import { retryAfterSeconds, type Verdict } from "../model/blocks/block.ts";
+import type { Link } from "../model/links/link.ts";
 import { type Environment, eventSettings, linkSettings, readSettings, webhookSettings } from "../platform/settings.ts";
 import { grant, listGrants, listPeriods, revoke } from "../service/balances.ts";
 import { correctCalls } from "../service/calls/correct.ts";
@@ -26,6 +25,15 @@ import { adjust, removeManual, setManual } from "../service/enforce/by-hand.ts";
 import { Checker } from "../service/enforce/check.ts";
 import { explain, tokenState } from "../service/enforce/explain.ts";
 import { backfill, Counting, rejectedOf } from "../service/ingest/counting.ts";
+import {
+  listCustomerBlocks,
+  listCustomerCalls,
+  listCustomerDays,
+  listCustomerLimits,
+  listCustomerStatements,
+  readCustomer,
+} from "../service/links/customer.ts";
+import { listLinks, makeLink, revokeLink } from "../service/links/links.ts";
 import { findParked, listParked, parkedRow, replayParked, showParked } from "../service/parked.ts";
 import { deleteLicense } from "../service/removal/delete.ts";
 import { erase } from "../service/removal/erase.ts";
@@ -215,12 +223,14 @@ export function createOperations(core: Core, environment: Environment): Operatio
     deleteWebhook: ({ params, by, budget }) => removeWebhook(core, params.id, by, budget).then(() => params),
     testWebhook: ({ params }) => testWebhook(core, params.id),
     async link({ params, body, by }) {
-      if (!CUSTOMER_LINKS || !CONSOLE_ORIGIN)
-        throw new Refusal("links-off", "Customers' links are off. Deploy, or start quota dev, with CUSTOMER_LINKS=true.");
+      if (!CUSTOMER_LINKS || !CONSOLE_ORIGIN) throw new Refusal("links-off", LINKS_ARE_OFF);
       const { link, secret } = await makeLink(core, params.id, body, by);
       return { id: link.id, url: linkAddress(CONSOLE_ORIGIN, secret), expiresAt: iso(link.expiresAt) };
     },
-    listLinks: async ({ params }) => ({ ...(await listLinks(core, params.id, params.cursor)), enabled: CUSTOMER_LINKS }),
+    listLinks: async ({ params }) => ({
+      ...(await listLinks(core, params.id, params.cursor)),
+      enabled: CUSTOMER_LINKS,
+    }),
     unlink: ({ params, by }) => revokeLink(core, params.id, params.link, by).then(() => ({ id: params.link })),
     customer: (caller) => readCustomer(core, linkOf(caller)),
     customerDays: (caller) => listCustomerDays(core, linkOf(caller), caller.params),

@@ -3,6 +3,7 @@
 export const DEV_PORT = 7410;
 export const GATE_PORT = 7411;
 export const CONSOLE_PORT = 7412;
+export const HOSTED_CONSOLE_PORT = 7413;
 
 export interface GlobalOptions {
   url?: string;

@@ -6,6 +6,7 @@ import { addCatalogCommands } from "./program/catalog.ts";
 import { rootCommand } from "./program/command.ts";
 import { addGateCommand } from "./program/gate.ts";
 import { addLeavingCommands } from "./program/leaving.ts";
+import { addLinkCommands } from "./program/links.ts";
 import { addLocalCommands } from "./program/local.ts";
 import { addOperationCommands } from "./program/operations.ts";
 import { addStatementCommands } from "./program/statements.ts";
@@ -22,6 +23,7 @@ export function createProgram(): Command {
   addCallCommands(quota);
   addBalanceCommands(quota);
   addStatementCommands(quota);
+  addLinkCommands(quota);
   addOperationCommands(quota);
   addWebhookCommands(quota);
   addLeavingCommands(quota);

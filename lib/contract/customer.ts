@@ -49,10 +49,9 @@ const balanceSchema = z.object({
   left: z.string().nullable(),
   overage: z.string(),
   runsOutOn: z.string().nullable(),
-  /** The period's end, if a new allowance starts then. */
-  renewsAt: z.string().nullable(),
-  /** The period's end, if no period starts then. */
-  endsAt: z.string().nullable(),
+  periodEndsAt: z.string(),
+  /** Whether a new allowance starts when the period ends. */
+  renews: z.boolean(),
 });
 export type CustomerBalance = z.output<typeof balanceSchema>;
 

@@ -1,12 +1,12 @@
 import type * as z from "zod";
 import { mayCall } from "./access.ts";
-import { CUSTOMER_ROUTES } from "./routes/customer.ts";
-import { LINK_ROUTES } from "./routes/links.ts";
-import type { Route } from "./routes/route.ts";
 import { BLOCK_ROUTES } from "./routes/blocks.ts";
 import { CALL_ROUTES } from "./routes/calls.ts";
+import { CUSTOMER_ROUTES } from "./routes/customer.ts";
 import { LICENSE_ROUTES } from "./routes/licenses.ts";
+import { LINK_ROUTES } from "./routes/links.ts";
 import { OPERATION_ROUTES } from "./routes/operations.ts";
+import type { Route } from "./routes/route.ts";
 import { STATEMENT_ROUTES } from "./routes/statements.ts";
 import { USAGE_ROUTES } from "./routes/usage.ts";
 import { WEBHOOK_ROUTES } from "./routes/webhooks.ts";

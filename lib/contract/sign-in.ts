@@ -13,11 +13,15 @@ export function providerOptions(issuer: string): oauth.HttpRequestOptions<string
   };
 }
 
-type Endpoints = Record<"authorization_endpoint" | "token_endpoint" | "jwks_uri", string>;
+export type Provider = oauth.AuthorizationServer &
+  Record<"authorization_endpoint" | "token_endpoint" | "jwks_uri", string>;
 
-export async function discover(issuer: string): Promise<oauth.AuthorizationServer & Endpoints> {
+export async function discover(issuer: string): Promise<Provider> {
   const url = new URL(issuer);
-  const provider = await oauth.processDiscoveryResponse(url, await oauth.discoveryRequest(url, providerOptions(issuer)));
+  const provider = await oauth.processDiscoveryResponse(
+    url,
+    await oauth.discoveryRequest(url, providerOptions(issuer)),
+  );
   const endpoint = z.url({ protocol: url.protocol === "http:" ? /^https?$/ : /^https$/ });
   const endpoints = z.object({ authorization_endpoint: endpoint, token_endpoint: endpoint, jwks_uri: endpoint });
   return { ...provider, ...endpoints.parse(provider) };

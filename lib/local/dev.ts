@@ -1,32 +1,30 @@
 import { setMaxListeners } from "node:events";
-import { createServer, type Server } from "node:http";
+import type { Server } from "node:http";
 import { setTimeout } from "node:timers/promises";
 import type { _Record } from "@aws-sdk/client-dynamodb-streams";
-import { getRequestListener } from "@hono/node-server";
-import { Hono } from "hono";
-import { bodyLimit } from "hono/body-limit";
 import * as z from "zod";
 import { FUNCTIONS } from "../../infra/functions.ts";
-import { BOUNDS } from "../base/bounds.ts";
 import { type Clock, systemClock } from "../base/clock.ts";
-import { isFromAnotherOrigin, listen } from "../base/network.ts";
+import { listen } from "../base/network.ts";
 import { messageOf } from "../base/refusal.ts";
 import { applyCatalog } from "../contract/apply.ts";
-import { problem } from "../contract/problem.ts";
+import { HOSTED_FOLDER } from "../contract/console.ts";
 import { RECEIVERS, type Receiver } from "../contract/receivers.ts";
 import type { WebhookBody } from "../contract/webhooks.ts";
 import type { License } from "../model/catalog/license.ts";
-import { readSettings, tmsSettings } from "../platform/settings.ts";
+import { linkSettings, readSettings, readSignInSettings, tmsSettings } from "../platform/settings.ts";
 import { httpTms } from "../receivers/tms.ts";
 import { readTopology } from "../receivers/topology.ts";
 import { inProcessBus, rabbitBus } from "./bus.ts";
 import { type DynamoDbLocal, startDynamoDbLocal, startDynamoDbLocalIn } from "./dynamodb-local.ts";
+import { consoleServer, devServer } from "./servers.ts";
 import { createStack, type Stack, type StackOptions } from "./stack.ts";
 import { startTmsStandIn } from "./tms-stand-in.ts";
 import { every, QueueMapping, recordsFor, runSchedule } from "./triggers.ts";
 import { reportWebhooks, runWebhookSchedule } from "./webhooks.ts";
 
 const devSettings = tmsSettings.partial({ TMS_URL: true }).extend({
+  ...linkSettings.shape,
   TMS_API_KEY: z.string().default("local"),
   AMQP_URL: z.url({ protocol: /^amqps?$/, error: "must be an amqp:// URL" }).optional(),
   AWS_ENDPOINT_URL_DYNAMODB: z.url("must be a URL").optional(),
@@ -34,6 +32,8 @@ const devSettings = tmsSettings.partial({ TMS_URL: true }).extend({
 
 export interface DevOptions extends Pick<StackOptions, "environment" | "onDelivery" | "adapt"> {
   port: number;
+  /** Where staff sign in and links open, if either is on. By default, a free port. */
+  consolePort?: number;
   licenses: License[];
   /** The folder in which to keep the tables. Without it they are in memory. */
   data?: string | undefined;
@@ -43,6 +43,8 @@ export interface DevOptions extends Pick<StackOptions, "environment" | "onDelive
 
 export interface Dev {
   url: string;
+  /** Where staff sign in, if sign-in is on. */
+  signInAddress: string | undefined;
   stack: Stack;
   /** Publishes an event to the usage queue. */
   publish(event: Buffer): Promise<void>;
@@ -72,6 +74,18 @@ export async function startDev(options: DevOptions): Promise<Dev> {
       cleanUps.push(resource.stop);
       return resource;
     };
+    const serve = (server: Server, port: number, option: string): Promise<string> => {
+      cleanUps.push(() => server.close().closeAllConnections());
+      return listen(server, port, undefined, option);
+    };
+    const hasSignIn = readSignInSettings(options.environment) !== undefined;
+    // A link's address has the port, so the console listens before the stack is made.
+    const hosted = consoleServer((request) => stack.visit(request));
+    const hostedUrl =
+      hasSignIn || settings.CUSTOMER_LINKS
+        ? await serve(hosted, options.consolePort ?? 0, "--console-port")
+        : undefined;
+    const CONSOLE_ORIGIN = settings.CONSOLE_ORIGIN ?? hostedUrl;
     const bus = settings.AMQP_URL
       ? await rabbitBus(settings.AMQP_URL, topology).catch((cause) => {
           throw new Error(`Cannot use the broker at AMQP_URL: ${messageOf(cause)}`, { cause });
@@ -90,6 +104,7 @@ export async function startDev(options: DevOptions): Promise<Dev> {
     };
     const stack: Stack = await createStack({
       ...options,
+      environment: { ...options.environment, CONSOLE_ORIGIN },
       endpoint,
       clock,
       tms: httpTms(tms.url, settings.TMS_TIMEOUT_MS, async () => tms.apiKey),
@@ -114,9 +129,8 @@ export async function startDev(options: DevOptions): Promise<Dev> {
       new Promise((ack, reject) =>
         usage.receive({ content, redelivered: false, ack, requeue: () => reject(new Error("ingest failed")) }),
       );
-    const server = devServer(stack, publish);
-    cleanUps.push(() => server.close().closeAllConnections());
-    return { url: await listen(server, options.port), stack, publish, count, stop };
+    const url = await serve(devServer(stack, publish), options.port, "--port");
+    return { url, signInAddress: hasSignIn ? CONSOLE_ORIGIN + HOSTED_FOLDER : undefined, stack, publish, count, stop };
   } catch (error) {
     await stop();
     throw error;
@@ -136,28 +150,4 @@ function streamMapping(stack: Stack, receiver: Receiver): () => Promise<void> {
       if (own.length > 0) await stack.deliver(receiver, own);
     }
   };
-}
-
-/** Serves the API, and also `POST /dev/events`, which publishes its body as a usage event. */
-export function devServer(stack: Stack, publish: (event: Buffer) => Promise<void>): Server {
-  const tooLarge = (): Response =>
-    problem(413, "too-large", `The body is larger than the limit of ${BOUNDS.requestBytes} bytes.`);
-  const app = new Hono()
-    .use(async ({ req }, next) => {
-      // Nothing here is signed, so a web page must not be able to call it through the user's browser.
-      if (!isFromAnotherOrigin(req.raw)) return next();
-      return problem(
-        403,
-        "forbidden",
-        "The local API takes only requests from this machine, and none from a web page.",
-      );
-    })
-    .use(bodyLimit({ maxSize: BOUNDS.requestBytes, onError: tooLarge }))
-    .post("/dev/events", async (c) => {
-      await publish(Buffer.from(await c.req.arrayBuffer()));
-      return c.json({ published: true }, 202);
-    })
-    .all("*", ({ req }) => stack.fetch(req.raw))
-    .onError((error) => problem(503, "unavailable", error.message));
-  return createServer(getRequestListener(app.fetch));
 }

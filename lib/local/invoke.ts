@@ -82,7 +82,7 @@ export function httpResponse(result: APIGatewayProxyStructuredResultV2): Respons
   });
 }
 
-/** Sends a request to the `api` function as API Gateway would, with the same limits on paths and sizes. */
+/** Sends a request to a function as API Gateway would, with the same limits on paths and sizes. */
 export async function throughApiGateway(
   request: Request,
   invoke: (event: object) => Promise<APIGatewayProxyStructuredResultV2>,

@@ -5,9 +5,11 @@ import type { Context } from "aws-lambda";
 import * as z from "zod";
 import type { FunctionName } from "../../infra/functions.ts";
 import type { Clock } from "../base/clock.ts";
+import { PAGE_FOLDER } from "../console/server/folder.ts";
 import { ApiClient } from "../contract/client.ts";
 import { type Delivery, RECEIVERS, type Receiver } from "../contract/receivers.ts";
 import { apiHandler } from "../handlers/api.ts";
+import { consoleHandler } from "../handlers/console.ts";
 import { deliverHandler } from "../handlers/deliver.ts";
 import { type Ingested, ingestHandler } from "../handlers/ingest.ts";
 import type { Handler } from "../handlers/lambda.ts";
@@ -59,7 +61,10 @@ export interface Stack {
   /** Sends webhooks as the schedule does, until the next run is due to have begun. */
   scheduledWebhooks(context: Context): Promise<void>;
   deliver(receiver: Receiver, records: unknown[]): Promise<void>;
+  /** Sends a request to the signed API. */
   fetch(request: Request): Promise<Response>;
+  /** Sends a request to the console's function, which staff and customers reach without IAM. */
+  visit(request: Request): Promise<Response>;
   api: ApiClient;
   db: Store["db"];
   openStream(): StreamReader;
@@ -109,6 +114,7 @@ export async function createStack(options: StackOptions): Promise<Stack> {
   const deliverMiddleware = deliverHandler(platform("deliverMiddleware"), (core) => middlewareSender(core, broker));
   const webhooks = withInstancePool(() => webhooksHandler(platform("webhooks"), globalThis.fetch));
   const api = apiHandler(platform("api"));
+  const hostedConsole = consoleHandler(platform("console"), PAGE_FOLDER);
 
   const streamArn = await createTables(client(), tables);
   const streams = new DynamoDBStreamsClient(localClientConfig(endpoint));
@@ -129,6 +135,7 @@ export async function createStack(options: StackOptions): Promise<Stack> {
         ? deliverTms({ Records }, lambdaContext("deliverTms"))
         : deliverMiddleware({ Records }, lambdaContext("deliverMiddleware")),
     fetch,
+    visit: (request) => throughApiGateway(request, (event) => hostedConsole(event, lambdaContext("console"))),
     api: new ApiClient((path, init) => fetch(new Request(`http://127.0.0.1${path}`, init))),
     db,
     openStream: () => new StreamReader(streams, streamArn),

@@ -69,9 +69,13 @@ export function readSignInSettings(environment: Environment): SignInSettings | u
   return isOn ? readSettings(signInSettings, environment) : undefined;
 }
 
+export function withoutEmpty(environment: Environment): Environment {
+  return Object.fromEntries(Object.entries(environment).filter(([, value]) => value));
+}
+
 /** Throws one error that names every missing or wrong setting, and quotes none. An empty one counts as missing. */
 export function readSettings<T extends z.ZodType>(schema: T, environment: Environment = process.env): z.output<T> {
-  const result = schema.safeParse(Object.fromEntries(Object.entries(environment).filter(([, value]) => value)));
+  const result = schema.safeParse(withoutEmpty(environment));
   if (result.success) return result.data;
   throw new Error(`Bad settings. ${describeFaults(result.error)}`);
 }

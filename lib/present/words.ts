@@ -76,6 +76,11 @@ export const ENDED_BY: Record<Block["reason"], string> = {
   "Limit reached": "until the limit is raised",
 };
 
+/** What a customer's link shows. */
+export function describeLinked(consumer: string | null | undefined): string {
+  return consumer ? `consumer ${consumer}` : "the whole license";
+}
+
 export function describeGroup(name: string, patterns: string[]): string {
   return `Group ${name} is ${patterns.join(", ")}`;
 }
@@ -179,10 +184,8 @@ export function historyLines(entry: HistoryView, zone?: string): string[] {
     return [`granted ${amount(entry.aToken)} aToken ${dates} (${entry.id}): ${entry.note}`];
   }
   if (entry.type === "grant-revoked") return [`revoked grant ${entry.id}${entry.note ? `: ${entry.note}` : ""}`];
-  if (entry.type === "link") {
-    const shown = entry.consumer === undefined ? "the whole license" : `consumer ${entry.consumer}`;
-    return [`made link ${entry.id} to ${shown}, until ${formatTime(entry.expiresAt, zone)}`];
-  }
+  if (entry.type === "link")
+    return [`made link ${entry.id} to ${describeLinked(entry.consumer)}, until ${formatTime(entry.expiresAt, zone)}`];
   if (entry.type === "link-revoked") return [`revoked link ${entry.id}`];
   if (entry.type === "statement") return linesOfStatement(entry.statement);
   const scope = describeScope(entry.scope);

@@ -2,7 +2,7 @@ import assert from "node:assert";
 import { dayAt, monthOf } from "../../lib/base/calendar.ts";
 import { chunks } from "../../lib/base/collections.ts";
 import { listen } from "../../lib/base/network.ts";
-import { devServer } from "../../lib/local/dev.ts";
+import { devServer } from "../../lib/local/servers.ts";
 import { closeLicenses } from "../../lib/present/closing.ts";
 import { addMonths } from "../../lib/present/report.ts";
 import { quota } from "../support/cli.ts";

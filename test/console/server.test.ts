@@ -7,7 +7,7 @@ import { gzipSync } from "node:zlib";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { listen } from "../../lib/base/network.ts";
 import { PAGE_FOLDER, startConsole } from "../../lib/console/server/console.ts";
-import { devServer } from "../../lib/local/dev.ts";
+import { devServer } from "../../lib/local/servers.ts";
 import { quota } from "../support/cli.ts";
 import { signedConsole } from "../support/signed-console.ts";
 

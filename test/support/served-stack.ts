@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { afterAll, vi } from "vitest";
 import { listen } from "../../lib/base/network.ts";
-import { devServer } from "../../lib/local/dev.ts";
+import { devServer } from "../../lib/local/servers.ts";
 import { createSteppedStack } from "../../lib/local/stepped.ts";
 import { endpoint } from "./dynamo.ts";
 import { runHere } from "./in-process.ts";

@@ -3,13 +3,13 @@ import { startConsole } from "../../console/server/console.ts";
 import type { Delivery } from "../../contract/receivers.ts";
 import type { WebhookBody } from "../../contract/webhooks.ts";
 import { startDemo } from "../../local/demo/demo.ts";
-import { startDev } from "../../local/dev.ts";
+import { type Dev, type DevOptions as DevSettings, startDev } from "../../local/dev.ts";
 import { formatTime } from "../../present/words.ts";
 import { option, portSchema } from "../arguments.ts";
 import { readCatalog } from "../catalog/read.ts";
 import { transportTo } from "../connect.ts";
 import { type InLineArguments, readInLineOptions } from "../gate/in-line-options.ts";
-import { DEV_PORT, GATE_PORT, type GlobalOptions, WrongUsage } from "../options.ts";
+import { DEV_PORT, GATE_PORT, type GlobalOptions, HOSTED_CONSOLE_PORT, WrongUsage } from "../options.ts";
 import { print, withProgress } from "../output.ts";
 import { describeDelivery, describeWebhook } from "../views.ts";
 import { DevGate } from "./dev-gate.ts";
@@ -23,6 +23,7 @@ interface DevOptions extends GlobalOptions, InLineArguments {
   port: string;
   data?: string;
   gatePort?: string;
+  consolePort?: string;
 }
 
 function refuseClashesWithDemo({ catalog, data }: DevOptions): void {
@@ -41,6 +42,8 @@ export async function dev(options: DevOptions): Promise<void> {
     throw new WrongUsage("AWS_ENDPOINT_URL_DYNAMODB says where the tables are, so it does not go with --data.");
   const port = option("--port", portSchema, options.port);
   const gatePort = option("--gate-port", portSchema, options.gatePort ?? (port === 0 ? 0 : GATE_PORT));
+  const usualConsolePort = port === 0 || options.demo ? 0 : HOSTED_CONSOLE_PORT;
+  const consolePort = option("--console-port", portSchema, options.consolePort ?? usualConsolePort);
   const inLine = await readInLineOptions(options, { "--gate-port": options.gatePort });
   const gate = inLine && new DevGate(inLine, gatePort, data);
   const licenses = options.catalog === undefined ? [] : (await readCatalog(options.catalog)).licenses;
@@ -57,21 +60,23 @@ export async function dev(options: DevOptions): Promise<void> {
         : `${formatTime(at)}  webhook     ${describeWebhook(message)}`,
     );
   };
-  const start = options.demo ? startDemo : startDev;
-  const settings = { environment: process.env, port, licenses, data, onDelivery, onWebhook };
+  const start: (settings: DevSettings) => Promise<Dev & { link?: string }> = options.demo ? startDemo : startDev;
+  const settings = { environment: process.env, port, consolePort, licenses, data, onDelivery, onWebhook };
   const service = await withProgress(options.demo ? "Making 60 days of usage" : "Starting", () => start(settings));
-  const { url } = service;
+  const { url, signInAddress, link } = service;
   const gateUrl = await gate?.start(service).catch(async (error) => {
     await service.stop();
     throw error;
   });
   const { address } = await startConsole(0, transportTo({ url }));
-  if (options.json) return print(JSON.stringify({ url, console: address, gate: gateUrl }));
+  if (options.json) return print(JSON.stringify({ url, console: address, signIn: signInAddress, link, gate: gateUrl }));
   print(
     `The API is at ${url}, with ${AMQP_URL ? "RabbitMQ" : "an in-process queue"} and ${TMS_URL ? "your TMS" : "a stand-in TMS"}.`,
     "bold",
   );
   print(`The console is at ${address}`, "bold");
+  if (signInAddress) print(`Staff sign in at ${signInAddress}`, "bold");
+  if (link) print(`A customer's link is ${link}`, "bold");
   if (gateUrl) print(`The gate is at ${gateUrl}, in front of ${options.upstream}`, "bold");
   if (data !== undefined) print(`The tables are kept in ${data}.`);
   else if (!options.demo && !AWS_ENDPOINT_URL_DYNAMODB)

@@ -1,4 +1,4 @@
-import { CONSOLE_PORT, DEV_PORT, GATE_PORT } from "../options.ts";
+import { CONSOLE_PORT, DEV_PORT, GATE_PORT, HOSTED_CONSOLE_PORT } from "../options.ts";
 import type { QuotaCommand } from "./command.ts";
 import { withInLineOptions } from "./gate.ts";
 
@@ -26,7 +26,11 @@ export function addLocalCommands(quota: QuotaCommand): void {
     .option("--demo", "start with made-up licenses, 60 days of usage, and traffic that goes on")
     .option("--catalog <file>", "apply this catalog, a file or a folder, at the start")
     .option("--port <port>", "the API's port on 127.0.0.1; 0 takes a free one", String(DEV_PORT))
-    .option("--data <folder>", "keep the tables in this folder, from one run to the next");
+    .option("--data <folder>", "keep the tables in this folder, from one run to the next")
+    .option(
+      "--console-port <port>",
+      `the port of sign-in and links (default: ${HOSTED_CONSOLE_PORT}, or a free one with --port 0 or --demo)`,
+    );
   withInLineOptions(dev).option(
     "--gate-port <port>",
     `the in-line gate's port (default: ${GATE_PORT}, or a free one with --port 0)`,

@@ -6,13 +6,16 @@ import { wholeMonth } from "../../present/report.ts";
 // The address holds a view's whole state, so that it can be shared. Ids go in the query, since a browser would rewrite
 // a path that held an id such as `..`.
 
+/** The path of the folder that has the page's files, with its last slash. */
+export const FOLDER = new URL(".", import.meta.url).pathname;
+
 export const PATHS = {
-  licenses: "/",
-  license: "/license",
-  reports: "/reports",
-  why: "/why-blocked",
-  health: "/health",
-} as const;
+  licenses: FOLDER,
+  license: `${FOLDER}license`,
+  reports: `${FOLDER}reports`,
+  why: `${FOLDER}why-blocked`,
+  health: `${FOLDER}health`,
+};
 
 export type Query = Record<string, string | undefined>;
 
@@ -37,8 +40,12 @@ interface Address {
 }
 
 export function useAddress(): Address {
-  const { path, query, route } = useLocation();
-  const withChanges = (changes: Query): string => addressOf(path, { ...query, page: undefined, ...changes });
+  const { path: trimmed, query, route } = useLocation();
+  // The router drops a path's last slash.
+  const path = `${trimmed}/` === FOLDER ? FOLDER : trimmed;
+  // A customer's secret is in the fragment. Without it, a reload or a bookmark would not work.
+  const withChanges = (changes: Query): string =>
+    addressOf(path, { ...query, page: undefined, ...changes }) + location.hash;
   return { path, query, withChanges, change: (changes) => route(withChanges(changes), true) };
 }
 

@@ -1,15 +1,14 @@
 import type { ComponentChildren, FunctionComponent, VNode } from "preact";
-import { useEffect, useErrorBoundary, useRef } from "preact/hooks";
+import type { RefusalCode } from "../../base/refusal.ts";
 import { PATHS, useAddress } from "./address.ts";
-import { OverdueNotice, Refresh } from "./freshness.tsx";
+import type { Advice } from "./data/connection.ts";
+import { Frame } from "./frame.tsx";
 import { Heading } from "./parts/layout.tsx";
-import { Failure } from "./parts/states.tsx";
 import { Health } from "./screens/health/health.tsx";
 import { License } from "./screens/license/license.tsx";
 import { Licenses } from "./screens/licenses.tsx";
 import { Reports } from "./screens/reports/reports.tsx";
 import { WhyBlocked } from "./screens/why-blocked/why-blocked.tsx";
-import { useScrollPosition } from "./scroll.ts";
 
 /** The menu lists each screen that has a title. */
 const SCREENS: { href: string; Screen: FunctionComponent; title?: string }[] = [
@@ -20,61 +19,29 @@ const SCREENS: { href: string; Screen: FunctionComponent; title?: string }[] = [
   { href: PATHS.health, Screen: Health, title: "Health" },
 ];
 
-export function App(): VNode {
+/** The advice that holds however the console is reached. */
+export const CONSOLE_ADVICE: Partial<Record<RefusalCode, Advice>> = {
+  "not-found": { title: "Not found", remedy: "Check the id, whose letter case matters. It may have been deleted." },
+  "grant-conflict": {
+    title: "That id is taken",
+    remedy: "Look for it among the grants. To make another, give it another id.",
+  },
+};
+
+/** The console's screens. `account` goes in the top bar. */
+export function App({ account }: { account?: ComponentChildren }): VNode {
   const { path, query } = useAddress();
   const Screen = SCREENS.find(({ href }) => href === path)?.Screen ?? NoSuchView;
   const section = path === PATHS.license ? PATHS.licenses : path;
-  const main = useRef<HTMLElement>(null);
-  const place = `${path} ${query.id}`;
-  const lastPlace = useRef(place);
-
-  useScrollPosition(place);
-  // Without this, a new screen would keep the keyboard focus of the last.
-  useEffect(() => {
-    if (lastPlace.current === place) return;
-    lastPlace.current = place;
-    main.current?.focus({ preventScroll: true });
-  }, [place]);
-
+  const menu = SCREENS.filter(({ title }) => title).map(({ href, title }) => (
+    <a key={href} href={href} aria-current={href === section ? "page" : undefined}>
+      {title}
+    </a>
+  ));
   return (
-    <>
-      <button type="button" class="skip" onClick={() => main.current?.focus()}>
-        Skip to the content
-      </button>
-      <header class="top">
-        <div>
-          <span class="brand">
-            <img src="/icon.svg" alt="" width={22} height={22} />
-            <span>Quota</span>
-          </span>
-          <nav aria-label="Screens">
-            {SCREENS.filter(({ title }) => title).map(({ href, title }) => (
-              <a key={href} href={href} aria-current={href === section ? "page" : undefined}>
-                {title}
-              </a>
-            ))}
-          </nav>
-          <Refresh />
-        </div>
-      </header>
-      <main ref={main} tabIndex={-1}>
-        <OverdueNotice />
-        <ErrorBoundary key={place}>
-          <Screen />
-        </ErrorBoundary>
-      </main>
-    </>
-  );
-}
-
-/** Shows an error in place of a screen that throws, so that the menu keeps working. */
-function ErrorBoundary({ children }: { children: ComponentChildren }): ComponentChildren {
-  const [error]: [unknown, unknown] = useErrorBoundary((thrown) => console.error(thrown));
-  if (!error) return children;
-  return (
-    <Failure error={error} title="This view cannot be shown">
-      <p>Reload the page. If that does not help, the command line has the same figures.</p>
-    </Failure>
+    <Frame place={`${path} ${query.id}`} menu={menu} account={account}>
+      <Screen />
+    </Frame>
   );
 }
 

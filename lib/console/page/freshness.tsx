@@ -2,6 +2,7 @@ import { useIsFetching } from "@tanstack/preact-query";
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { MINUTE_MS, SECOND_MS } from "../../base/time.ts";
+import { connection } from "./data/connection.ts";
 import { queryClient, readings, refetchAll } from "./data/queries.ts";
 import { Notice } from "./parts/layout.tsx";
 
@@ -69,6 +70,8 @@ export function Refresh(): VNode {
 export function OverdueNotice(): VNode | null {
   const { age, isOverdue } = useAge();
   return isOverdue ? (
-    <Notice tone="warning">These figures were read {age} ago. The API is slow to answer.</Notice>
+    <Notice tone="warning">
+      These figures were read {age} ago. {connection.serverName} is slow to answer.
+    </Notice>
   ) : null;
 }

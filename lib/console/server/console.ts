@@ -4,15 +4,15 @@ import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { timingSafeEqual } from "hono/utils/buffer";
+import { BOUNDS } from "../../base/bounds.ts";
 import { isFromAnotherOrigin, isLoopback, listen } from "../../base/network.ts";
 import { MissingCredentials, messageOf } from "../../base/refusal.ts";
+import { mayCall } from "../../contract/access.ts";
 import type { Transport } from "../../contract/client.ts";
+import { API_NAME, type ConsoleProblem, SECRET_NAME } from "../../contract/console.ts";
 import { problem } from "../../contract/problem.ts";
 import type { Route } from "../../contract/routes/route.ts";
 import { ROUTES } from "../../contract/routes.ts";
-import { BOUNDS } from "../../base/bounds.ts";
-import { mayCall } from "../../contract/access.ts";
-import { API_NAME, type ConsoleProblem, SECRET_NAME } from "../../contract/console.ts";
 import { PAGE_FOLDER } from "./folder.ts";
 import { bodyTooLarge, pageFiles, pageHtml, strictHeaders, VIEW } from "./pages.ts";
 
@@ -115,4 +115,3 @@ export async function startConsole(port: number, transport: Transport): Promise<
   const url = await listen(server, port);
   return { address: `${url}/#${SECRET_NAME}=${secret}`, stop: () => server.close().closeAllConnections() };
 }
-

@@ -73,5 +73,9 @@ export function pageFiles(folder: string): Hono {
 }
 
 export function bodyTooLarge(): Response {
-  return problem(413, "too-large", `The body is larger than the console's limit of ${BOUNDS.consoleRequestBytes} bytes.`);
+  return problem(
+    413,
+    "too-large",
+    `The body is larger than the console's limit of ${BOUNDS.consoleRequestBytes} bytes.`,
+  );
 }

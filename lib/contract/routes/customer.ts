@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { DayRange } from "../../base/calendar.ts";
 import { idSchema } from "../../base/fields.ts";
 import { DAY_MS } from "../../base/time.ts";
 import {
@@ -14,6 +15,10 @@ import { day, FROM_BEFORE_UNTIL } from "../reports.ts";
 import { get, paged, type Route } from "./route.ts";
 
 export const MOST_CUSTOMER_DAYS = 366;
+
+export function isShortEnough({ from, until }: DayRange): boolean {
+  return Date.parse(until) - Date.parse(from) <= MOST_CUSTOMER_DAYS * DAY_MS;
+}
 
 const range = { from: day, until: day };
 const ofToken = paged.extend({ token: idSchema.optional() });
@@ -36,10 +41,7 @@ export const CUSTOMER_ROUTES = {
     params: z
       .strictObject(range)
       .refine(...FROM_BEFORE_UNTIL)
-      .refine(
-        ({ from, until }) => Date.parse(until) - Date.parse(from) <= MOST_CUSTOMER_DAYS * DAY_MS,
-        `covers more than ${MOST_CUSTOMER_DAYS} days`,
-      ),
+      .refine(isShortEnough, `covers more than ${MOST_CUSTOMER_DAYS} days`),
     response: z.object({ items: z.array(customerDaySchema), completeFrom }),
   },
   customerLimits: {

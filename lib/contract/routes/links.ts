@@ -8,6 +8,10 @@ const DAYS = `must be a whole number from 1 to ${BOUNDS.linkDays}`;
 export const linkDaysSchema = z.int(DAYS).min(1, DAYS).max(BOUNDS.linkDays, DAYS);
 export const DEFAULT_LINK_DAYS = 30;
 
+export const linkIdSchema = z.string().regex(/^[\da-f]{16}$/, "must be a link's id, as quota links lists it");
+
+export const LINKS_ARE_OFF = "Customers' links are off, so none works. CUSTOMER_LINKS=true turns them on.";
+
 // `consumer` takes neither null nor "". A caller whose variable was unset would otherwise give away the whole license.
 const linkRequestSchema = z
   .strictObject({
@@ -51,7 +55,7 @@ export const LINK_ROUTES = {
     path: "/v1/licenses/{id}/links/{link}",
     summary: "Revoke a link",
     operator: true,
-    params: byId.extend({ link: idSchema }),
+    params: byId.extend({ link: linkIdSchema }),
     response: z.object({ id: z.string() }),
   },
 } as const satisfies Record<string, Route>;

@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { idSchema } from "../../base/fields.ts";
+import { ROLES } from "../access.ts";
 import { tokenSchema } from "../explanation.ts";
 import { listOf, unreadableSchema } from "../lists.ts";
 import { parkedDetailSchema, parkedRowSchema, parkReasonSchema, replayedSchema } from "../parked.ts";
-import { ROLES } from "../access.ts";
 import { RECEIVERS } from "../receivers.ts";
 import { rejectedSchema, rowsSchema } from "../rows.ts";
 import { statusSchema } from "../status.ts";

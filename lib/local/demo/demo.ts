@@ -4,6 +4,7 @@ import { applyCatalog } from "../../contract/apply.ts";
 import type { Delivery } from "../../contract/receivers.ts";
 import { fetchSnapshot, Gate } from "../../gate/gate.ts";
 import { compileLicense } from "../../model/catalog/license.ts";
+import { readSignInSettings } from "../../platform/settings.ts";
 import { closeLicenses, licensesToClose } from "../../present/closing.ts";
 import { type Dev, type DevOptions, startDev } from "../dev.ts";
 import { startDynamoDbLocal } from "../dynamodb-local.ts";
@@ -16,12 +17,14 @@ import { type Customer, customersAt, DAYS_OF_HISTORY, licenseOf, MILLION } from 
 /** Java's optimising compiler costs more time than it saves on so little work. */
 const QUICK_START = ["-XX:TieredStopAtLevel=1"];
 const CALL_EVERY_MS = 500;
+/** It has a token that is blocked for the day, so its page has something to explain. */
+const LINKED_LICENSE = "elmspire-health";
 
 /**
- * Starts `dev` with made-up customers and traffic. It ignores every setting but the log level, so that made-up data
- * cannot reach a real broker, TMS or table.
+ * Starts `dev` with made-up customers and traffic. It ignores every setting but the log level and sign-in, so that
+ * made-up data cannot reach a real broker, TMS or table. `link` is the address of one customer's link.
  */
-export async function startDemo(options: Omit<DevOptions, "licenses">): Promise<Dev> {
+export async function startDemo(options: Omit<DevOptions, "licenses">): Promise<Dev & { link: string }> {
   const now = Date.now();
   const customers = customersAt(now);
   const gate = new Gate();
@@ -41,12 +44,18 @@ export async function startDemo(options: Omit<DevOptions, "licenses">): Promise<
   };
   try {
     await playPast({ endpoint, environment: { LOG_LEVEL: "ERROR" } }, customers, now);
-    const environment = { LOG_LEVEL: options.environment.LOG_LEVEL, AWS_ENDPOINT_URL_DYNAMODB: endpoint };
+    const environment = {
+      ...readSignInSettings(options.environment),
+      LOG_LEVEL: options.environment.LOG_LEVEL,
+      AWS_ENDPOINT_URL_DYNAMODB: endpoint,
+      CUSTOMER_LINKS: "true",
+    };
     dev = await startDev({ ...options, environment, licenses: [], onDelivery });
     const { url } = dev;
     gate.load(await fetchSnapshot(async (path, init) => (await fetch(url + path, init)).json()));
+    const link = await dev.stack.api.call("link", { params: { id: LINKED_LICENSE } });
     traffic = sendTraffic(dev, gate, customers, stopping.signal);
-    return { ...dev, stop };
+    return { ...dev, link: link.url, stop };
   } catch (error) {
     await stop();
     throw error;

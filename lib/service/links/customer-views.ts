@@ -24,8 +24,8 @@ export function customerBalance(view: LicenseView, { consumer }: Link): Customer
     left: left === undefined ? null : formatAmount(left),
     overage: balance?.overage ?? "0",
     runsOutOn,
-    renewsAt: next && !next.quota.prepaid ? iso(period.until) : null,
-    endsAt: next ? null : iso(period.until),
+    periodEndsAt: iso(period.until),
+    renews: next !== undefined && !next.quota.prepaid,
   };
 }
 

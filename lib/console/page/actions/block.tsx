@@ -8,7 +8,7 @@ import type { Block, Manual } from "../../../model/blocks/block.ts";
 import { type Per, perId, withKey } from "../../../model/catalog/key.ts";
 import { describeScope, type Scope, scopeKey } from "../../../model/usage/scope.ts";
 import { caveatsOf, describeBlocking, describeUnblocking, scopeInLicense } from "../../../present/words.ts";
-import { codeOf } from "../data/queries.ts";
+import { codeOf } from "../data/connection.ts";
 import { Field, Segments, useFields } from "../parts/controls.tsx";
 import { Text, Zone } from "../parts/values.tsx";
 import { Action, DialogButton, type Outcome, Target } from "./dialog.tsx";

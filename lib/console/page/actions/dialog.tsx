@@ -2,10 +2,13 @@ import { type ComponentChildren, createContext, type VNode } from "preact";
 import { useContext, useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Refusal } from "../../../base/refusal.ts";
 import type { ApiClient } from "../../../contract/client.ts";
-import { codeOf, isKnownReadOnly, isRefusal, noteReadOnly, openApi, refetchAll } from "../data/queries.ts";
+import { codeOf, isRefusal, openApi } from "../data/connection.ts";
+import { MayAct } from "../data/may-act.ts";
+import { refetchAll } from "../data/queries.ts";
 import { Notice } from "../parts/layout.tsx";
 import { Failure, SlowNotice, Warnings } from "../parts/states.tsx";
 import { Text } from "../parts/values.tsx";
+import { isKnownReadOnly, noteReadOnly } from "./read-only.ts";
 
 const ShowDialog = createContext<(dialog: VNode | undefined) => void>(() => undefined);
 
@@ -28,8 +31,9 @@ interface DialogButtonProps {
   children: ComponentChildren;
 }
 
-export function DialogButton({ dialog, label, isPrimary = false, children }: DialogButtonProps): VNode {
+export function DialogButton({ dialog, label, isPrimary = false, children }: DialogButtonProps): VNode | null {
   const show = useContext(ShowDialog);
+  if (!useContext(MayAct)) return null;
   return (
     <button
       type="button"
@@ -108,6 +112,8 @@ export interface Outcome {
   sentence: string;
   /** Warnings that the action may have less effect than the user meant. */
   caveats?: string[];
+  /** Shown below the sentence. */
+  result?: VNode;
 }
 
 type Phase = { name: "asking" | "running" } | { name: "failed"; error: unknown } | { name: "done"; outcome: Outcome };
@@ -121,11 +127,16 @@ interface ActionProps {
   isReady?: boolean;
   /** Makes the change. It must be safe to repeat, because after a lost reply the user is told to try again. */
   apply(api: ApiClient): Promise<Outcome>;
+  /** What to say after a lost reply, if it is not that the change is applied only once. */
+  ifUnanswered?: string;
   children: ComponentChildren;
 }
 
+const ONLY_ONCE = "It may have been applied. Trying again is safe, and applies it only once.";
+
 /** A dialog that asks for confirmation, applies a change once, and shows the outcome. */
-export function Action({ title, confirm, isDangerous = false, isReady = true, apply, children }: ActionProps): VNode {
+export function Action(props: ActionProps): VNode {
+  const { title, confirm, isDangerous = false, isReady = true, ifUnanswered = ONLY_ONCE, apply, children } = props;
   const [phase, setPhase] = useState<Phase>({ name: "asking" });
   // A second click can come before the next render, so state alone would let the change be sent twice.
   const isRunning = useRef(false);
@@ -161,7 +172,7 @@ export function Action({ title, confirm, isDangerous = false, isReady = true, ap
           )}
           {children}
           {isBusy && <SlowNotice />}
-          {phase.name === "failed" && <Failed error={phase.error} />}
+          {phase.name === "failed" && <Failed error={phase.error} ifUnanswered={ifUnanswered} />}
           <footer>
             <button type="button" disabled={isBusy} onClick={closeDialog}>
               Cancel
@@ -181,7 +192,7 @@ export function Action({ title, confirm, isDangerous = false, isReady = true, ap
   );
 }
 
-function Failed({ error }: { error: unknown }): VNode {
+function Failed({ error, ifUnanswered }: { error: unknown; ifUnanswered: string }): VNode {
   // On a phone a long form would hide it below the screen's edge.
   useEffect(() => {
     document.querySelector("dialog footer")?.scrollIntoView({ block: "nearest" });
@@ -189,12 +200,12 @@ function Failed({ error }: { error: unknown }): VNode {
   if (isRefusal(error) || error instanceof Refusal) return <Failure error={error} title="That was refused" />;
   return (
     <Failure error={error} title="No answer came">
-      <p>It may have been applied. Trying again is safe, and applies it only once.</p>
+      <p>{ifUnanswered}</p>
     </Failure>
   );
 }
 
-function Done({ outcome: { sentence, caveats = [] } }: { outcome: Outcome }): VNode {
+function Done({ outcome: { sentence, caveats = [], result } }: { outcome: Outcome }): VNode {
   const button = useRef<HTMLButtonElement>(null);
   useEffect(() => button.current?.focus(), []);
   return (
@@ -202,6 +213,7 @@ function Done({ outcome: { sentence, caveats = [] } }: { outcome: Outcome }): VN
       <div class={caveats.length > 0 ? "notice plain" : "notice good"} role="status">
         <Text>{sentence}</Text>
       </div>
+      {result}
       <Warnings sentences={caveats} />
       <footer>
         <button ref={button} type="button" class="primary" onClick={closeDialog}>

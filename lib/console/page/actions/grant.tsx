@@ -6,7 +6,7 @@ import type { ApiClient } from "../../../contract/client.ts";
 import type { LicenseOutlook } from "../../../contract/reports.ts";
 import { readTypedAmount } from "../../../present/typed-amount.ts";
 import { amount, caveatsOf, describeGranting, describeRevoking, whyGrantsIdle } from "../../../present/words.ts";
-import { isRefusal } from "../data/queries.ts";
+import { isRefusal } from "../data/connection.ts";
 import { Field, useFields } from "../parts/controls.tsx";
 import { Notices } from "../parts/layout.tsx";
 import { Amount, Text } from "../parts/values.tsx";

@@ -16,7 +16,11 @@ export interface Columns {
 }
 
 /** `found` are the hours that have usage. Where a zone shifts by half an hour, counting on by hours would miss them. */
-export function columnsOf({ from, until, by }: ReportQuery, zone: string, found: Iterable<string>): Columns {
+export function columnsOf(
+  { from, until, by }: Omit<ReportQuery, "license">,
+  zone: string,
+  found: Iterable<string>,
+): Columns {
   if (by.includes("month")) {
     return {
       step: "month",

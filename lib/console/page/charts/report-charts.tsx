@@ -7,21 +7,14 @@ import { callsAddress, useAddress } from "../address.ts";
 import { type LoadedReport, NO_HOUR, subjectOf } from "../data/report.ts";
 import type { Series } from "../data/series.ts";
 import { Amount, Bar, CallsLink, Text, Zone } from "../parts/values.tsx";
-import { type Columns, columnsOf } from "./columns.ts";
-import { colour, FROM_ZERO, Plot, type PlotConfig } from "./plot.tsx";
+import { colourName, stackedBars } from "./bars.ts";
+import { columnsOf } from "./columns.ts";
+import { Plot } from "./plot.tsx";
 
 interface ChartProps {
   report: LoadedReport;
   meter: string;
 }
-
-const BARS_PER_LABEL: Record<Columns["step"], number[]> = {
-  hour: [1, 2, 3, 6, 12, 24, 48, 168, 336],
-  day: [1, 2, 3, 5, 7, 14, 30, 60, 120],
-  month: [1, 2, 3, 6, 12, 24, 60, 120, 480],
-};
-
-const colourName = (index: number): string => `series-${index + 1}`;
 
 /** Draws a report over time as stacked bars. The legend has exact amounts for the selected bar, or for all bars. */
 export function StackedChart({ report: { reader, allSeries, unknownColumns }, meter }: ChartProps): VNode {
@@ -32,7 +25,7 @@ export function StackedChart({ report: { reader, allSeries, unknownColumns }, me
     const found = allSeries.flatMap(({ amounts }) => [...amounts.keys()]).filter((name) => name !== NO_HOUR);
     return columnsOf(reader.query, zone, found);
   }, [reader, zone, allSeries]);
-  const draw = useCallback((library: typeof uPlot) => plotConfigOf(library, allSeries, columns), [allSeries, columns]);
+  const draw = useCallback((library: typeof uPlot) => stackedBars(library, allSeries, columns), [allSeries, columns]);
   const column = point === undefined ? undefined : columns.names[point];
   const amountOf = ({ total, amounts }: Series): Big =>
     column === undefined ? total : (amounts.get(column) ?? new Big(0));
@@ -81,40 +74,6 @@ function seriesAt(allSeries: Series[], column: string, height = Number.POSITIVE_
     reached += Math.max(0, amounts.get(column)?.toNumber() ?? 0);
     return reached > height;
   });
-}
-
-/**
- * uPlot cannot stack bars, so each series is drawn from 0 to its running total, and the shorter bars are painted over
- * the longer. Negative amounts stack downwards.
- */
-function plotConfigOf(
-  library: typeof uPlot,
-  allSeries: Series[],
-  { step, names: columns, label }: Columns,
-): PlotConfig {
-  const reached = columns.map((column) => ({ column, above: 0, below: 0 }));
-  const layers = allSeries.map((series, index) => ({
-    fill: colour(colourName(index)),
-    ends: reached.map((bar) => {
-      const amount = series.amounts.get(bar.column)?.toNumber() ?? 0;
-      if (amount === 0) return null;
-      const side = amount > 0 ? "above" : "below";
-      bar[side] += amount;
-      return bar[side];
-    }),
-  }));
-  layers.reverse();
-  const paths = library.paths.bars?.({ size: [0.72, 44] });
-  const titleOf = (index: number): string => {
-    const column = columns[index];
-    return column === undefined ? "" : label(column);
-  };
-  return {
-    data: [columns.map((_, index) => index), ...layers.map(({ ends }) => ends)],
-    series: layers.map(({ fill }) => ({ fill, paths, width: 0, points: { show: false } })),
-    scales: { x: { time: false, range: [-0.5, columns.length - 0.5] }, y: FROM_ZERO },
-    xAxis: { incrs: BARS_PER_LABEL[step], values: (_, splits) => splits.map(titleOf) },
-  };
 }
 
 const MOST_BARS = 10;

@@ -1,66 +1,25 @@
-import { QueryClient, useQuery } from "@tanstack/preact-query";
-import { ApiClient, ApiError } from "../../../contract/client.ts";
+import { QueryCache, QueryClient, useQuery } from "@tanstack/preact-query";
+import type { ApiClient } from "../../../contract/client.ts";
 import type { Unreadable } from "../../../contract/lists.ts";
 import { LeftOut } from "../../../present/left-out.ts";
-import { API_PREFIX, SECRET_NAME } from "../../protocol.ts";
+import { codeOf, openApi } from "./connection.ts";
 
-export class ConsoleUnreachable extends Error {}
+/** The key of the query that says who the user is. A page shows nothing else while that query is denied. */
+export const USER_KEY = "user";
 
-/** A client that calls the API through the console's server. Aborting `signal` cancels its calls. */
-export function openApi(signal?: AbortSignal): ApiClient {
-  return new ApiClient((path, init) => {
-    const headers = { ...init.headers, authorization: `Bearer ${readSecret()}` };
-    return fetch(API_PREFIX + path, { ...init, headers, signal }).catch((cause: unknown) => {
-      throw new ConsoleUnreachable("The console's server on this machine gave no answer.", { cause });
-    });
-  });
+/** Whether the user's sign-in or link gives no access at all. */
+export function isDenied(error: unknown): boolean {
+  return ["signed-out", "no-group", "invalid-link"].includes(codeOf(error) ?? "");
 }
 
-export function codeOf(error: unknown): string | undefined {
-  return error instanceof ApiError ? error.problem.code : undefined;
-}
-
-/** Whether the request was understood and turned down, so that nothing has changed. */
-export function isRefusal(error: unknown): boolean {
-  return error instanceof ApiError && error.problem.status >= 400 && error.problem.status < 500;
-}
-
-// The secret is kept in local storage, so that a reload or a new tab has it. A cookie would also go to every other
-// port of this machine.
-
-function readSecret(): string {
-  return localStorage.getItem(SECRET_NAME) ?? "";
-}
-
-/** Moves a secret out of the address, now and whenever another is pasted, so that the address can be shared. */
-export function watchForSecret(onChange: () => void): void {
-  const takeFromAddress = (): void => {
-    const secret = new URLSearchParams(location.hash.slice(1)).get(SECRET_NAME);
-    if (secret === null) return;
-    // Stray characters that were pasted with the secret would make the Authorization header invalid.
-    localStorage.setItem(SECRET_NAME, secret.replace(/[^\w-]/g, ""));
-    history.replaceState(null, "", location.pathname + location.search);
-    onChange();
-  };
-  takeFromAddress();
-  addEventListener("hashchange", takeFromAddress);
-  addEventListener("storage", ({ key }) => key === SECRET_NAME && onChange());
-}
-
-// AWS reveals a read-only policy only by refusing a change. The page remembers such a refusal by storing the current
-// secret under this key, so that it is forgotten when the console restarts with a new secret.
-const READ_ONLY_KEY = "read-only under the secret";
-
-export function isKnownReadOnly(): boolean {
-  return localStorage.getItem(READ_ONLY_KEY) === readSecret();
-}
-
-export function noteReadOnly(isReadOnly: boolean): void {
-  if (isReadOnly) localStorage.setItem(READ_ONLY_KEY, readSecret());
-  else localStorage.removeItem(READ_ONLY_KEY);
-}
-
-export const queryClient = new QueryClient({
+export const queryClient: QueryClient = new QueryClient({
+  // Without this, figures would stay on the page of a user who has lost access, until the next refresh.
+  queryCache: new QueryCache({
+    onError(error, { queryKey }) {
+      if (isDenied(error) && queryKey[0] !== USER_KEY)
+        void queryClient.invalidateQueries({ queryKey: [USER_KEY] }, { cancelRefetch: false });
+    },
+  }),
   defaultOptions: {
     queries: {
       // `ApiClient` does its own retries, and loopback works even when the browser is offline.
@@ -139,8 +98,8 @@ export function useApiQuery<T>(key: unknown[], read: Read<T>): QueryState<T> {
     // A user who returns to a failed view may just have renewed their credentials in another window.
     refetchOnWindowFocus: ({ state }) => state.status === "error" && "always",
   });
-  // After a failure the earlier answer stays on screen, unless the failure says that its subject no longer exists.
-  const isGone = codeOf(error) === "not-found";
+  // After a failure the earlier answer stays on screen, unless its subject or the user's access is gone.
+  const isGone = codeOf(error) === "not-found" || isDenied(error);
   return { progress: isGone ? undefined : (data ?? undefined), error };
 }
 

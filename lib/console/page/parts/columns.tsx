@@ -38,6 +38,30 @@ export function timeColumn<T>(title: string, timeOf: (row: T) => string | null):
   return { title, cell: (row) => <Time at={timeOf(row)} /> };
 }
 
+export function textColumn<T>(title: string, textOf: (row: T) => string | null): Column<T> {
+  return {
+    title,
+    cell(row) {
+      const text = textOf(row);
+      return text === null ? <Nothing /> : <Text>{text}</Text>;
+    },
+  };
+}
+
+export function callColumn<T extends { timestamp: string; uuid: string }>(): Column<T> {
+  return {
+    title: "Call",
+    cell: ({ timestamp, uuid }) => (
+      <>
+        <Time at={timestamp} style="second" />
+        <small>
+          <Text>{uuid}</Text>
+        </small>
+      </>
+    ),
+  };
+}
+
 export function scopeColumn<T extends { scope: Scope }>(): Column<T> {
   return { title: "Scope", cell: ({ scope }) => <ScopeName scope={scope} /> };
 }

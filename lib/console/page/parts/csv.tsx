@@ -1,10 +1,9 @@
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { messageOf } from "../../../base/refusal.ts";
 import type { ApiClient } from "../../../contract/client.ts";
 import { type Cell, FOR_SPREADSHEETS } from "../../../present/csv.ts";
 import { pluralize } from "../../../present/words.ts";
-import { openApi } from "../data/queries.ts";
+import { adviceFor, openApi } from "../data/connection.ts";
 import { Text } from "./values.tsx";
 
 /** The header, and then the rows. */
@@ -13,7 +12,7 @@ type Records = Iterable<Cell[]> | AsyncIterable<Cell[]>;
 const RECORDS_AT_ONCE = 2000;
 const SAVED_WITHIN_MS = 60_000;
 
-/** Makes the CSV that the command line prints. It pauses now and then, or a long file would freeze the page. */
+/** Makes a CSV as the command line does. It pauses now and then, or a long file would freeze the page. */
 async function csvOf(records: Records, onProgress: (rows: number) => void): Promise<Blob> {
   // Most visits save no file, so this part of the script is loaded only now.
   const { stringify } = await import("csv-stringify/browser/esm/sync");
@@ -55,7 +54,7 @@ export function CsvButton({ name, records }: CsvButtonProps): VNode {
     void csvOf(records(openApi(leaving.signal)), setSaved)
       .then(
         (content) => saveFile(name, content),
-        (error: unknown) => setFailure(messageOf(error)),
+        (error: unknown) => setFailure(adviceFor(error).detail),
       )
       .finally(() => setSaved(undefined));
   };

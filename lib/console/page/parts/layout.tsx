@@ -10,10 +10,12 @@ interface Titled {
   children?: ComponentChildren;
 }
 
+export const PAGE_TITLE = document.title;
+
 /** A screen's heading. It also sets the title of the browser's tab. */
 export function Heading({ title, tools, children }: Titled): VNode {
   useEffect(() => {
-    document.title = `${printable(title)} · Quota`;
+    document.title = `${printable(title)} · ${PAGE_TITLE}`;
   }, [title]);
   return (
     <div class="heading">

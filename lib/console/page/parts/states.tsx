@@ -1,62 +1,24 @@
 import { type ComponentChildren, createContext, type VNode } from "preact";
 import { useContext, useEffect, useState } from "preact/hooks";
-import { messageOf } from "../../../base/refusal.ts";
 import type { Unreadable } from "../../../contract/lists.ts";
 import { describeUnreadable } from "../../../present/left-out.ts";
 import { describeIncomplete } from "../../../present/report.ts";
-import type { ConsoleProblem } from "../../protocol.ts";
-import { ConsoleUnreachable, codeOf, type QueryState, refetchAll } from "../data/queries.ts";
+import { adviceFor, connection } from "../data/connection.ts";
+import { type QueryState, refetchAll } from "../data/queries.ts";
 import type { LoadedReport } from "../data/report.ts";
 import { Notices } from "./layout.tsx";
 import { Text } from "./values.tsx";
 
-interface Advice {
-  title: string;
-  remedy: string;
-}
-
-const ADVICE = new Map<string | undefined, Advice>(
-  Object.entries({
-    "wrong-secret": {
-      title: "This page is locked",
-      remedy: "Open the address that quota console printed when it last started. This page then opens by itself.",
-    },
-    credentials: {
-      title: "Your AWS credentials need renewing",
-      remedy:
-        "Sign in again, as with aws sso login, and try again. If they came from environment variables, start the console anew.",
-    },
-    "read-only": {
-      title: "Your access is read-only",
-      remedy: "Nothing has changed. Ask an administrator to do it, or for the administrator's policy.",
-    },
-    unreachable: {
-      title: "The API is out of reach",
-      remedy: "Try again. If it has never answered, check the network and the API's address.",
-    },
-    "not-found": { title: "Not found", remedy: "Check the id, whose letter case matters. It may have been deleted." },
-    "grant-conflict": {
-      title: "That id is taken",
-      remedy: "Look for it among the grants. To make another, give it another id.",
-    },
-  } satisfies Partial<Record<ConsoleProblem | "not-found" | "grant-conflict", Advice>>),
-);
-
-const CONSOLE_UNREACHABLE: Advice = {
-  title: "The console did not answer",
-  remedy: "If it has stopped, run quota console again, and open the address that it prints.",
-};
-
-/** Shows an error and what to do about it. `title` is used only if `ADVICE` has no entry for the error. */
+/** Shows an error and what to do about it. `title` is used only if the page's advice has none for the error. */
 export function Failure(props: { error: unknown; title: string; children?: ComponentChildren }): VNode {
-  const advice = props.error instanceof ConsoleUnreachable ? CONSOLE_UNREACHABLE : ADVICE.get(codeOf(props.error));
+  const { title = props.title, detail, remedy } = adviceFor(props.error);
   return (
     <div class="notice bad failure" role="alert">
-      <strong>{advice?.title ?? props.title}</strong>
+      <strong>{title}</strong>
       <p>
-        <Text>{messageOf(props.error)}</Text>
+        <Text>{detail}</Text>
       </p>
-      {advice && <p>{advice.remedy}</p>}
+      {remedy && <p>{remedy}</p>}
       {props.children}
     </div>
   );
@@ -71,7 +33,7 @@ export function SlowNotice(): VNode | null {
     const timer = setTimeout(() => setSlow(true), SLOW_MS);
     return () => clearTimeout(timer);
   }, []);
-  return isSlow ? <small>The API is slow to answer. Still trying.</small> : null;
+  return isSlow ? <small>{connection.serverName} is slow to answer. Still trying.</small> : null;
 }
 
 const IsComplete = createContext(true);

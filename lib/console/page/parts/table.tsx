@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
-import { useMemo, useRef } from "preact/hooks";
+import { useContext, useMemo, useRef } from "preact/hooks";
 import { type Query, useAddress } from "../address.ts";
+import { MayAct } from "../data/may-act.ts";
 import type { List, QueryState } from "../data/queries.ts";
 import { Notice, Notices, Panel } from "./layout.tsx";
 import { Empty, LeftOutNotices, Loaded } from "./states.tsx";
@@ -33,7 +34,7 @@ interface TableProps<T> {
 export function Table<T>({
   label,
   rows,
-  columns,
+  columns: allColumns,
   keyOf,
   empty,
   pageSize = 50,
@@ -41,6 +42,8 @@ export function Table<T>({
   footer,
 }: TableProps<T>): VNode {
   const { query, change } = useAddress();
+  const mayAct = useContext(MayAct);
+  const columns = allColumns.filter(({ kind }) => mayAct || kind !== "buttons");
   const table = useRef<HTMLTableElement>(null);
   const sortedBy = columns.find(({ title, order }) => order && title === query.sort);
   const isReversed = query.reverse !== undefined;

@@ -4,7 +4,8 @@ import { type ParkedRow, parkReasonSchema } from "../../../../contract/parked.ts
 import { describeReplay, type ReplayChoice, replayAll } from "../../../../present/replay.ts";
 import { Action, closeDialog, Dialog, DialogButton, type Outcome } from "../../actions/dialog.tsx";
 import { useAddress } from "../../address.ts";
-import { accumulatePages, codeOf, useApiQuery } from "../../data/queries.ts";
+import { codeOf } from "../../data/connection.ts";
+import { accumulatePages, useApiQuery } from "../../data/queries.ts";
 import { actionsColumn, timeColumn } from "../../parts/columns.tsx";
 import { Select } from "../../parts/controls.tsx";
 import { Empty, Loaded } from "../../parts/states.tsx";

@@ -13,24 +13,15 @@ import { describeKeptCalls } from "../../../../present/report.ts";
 import { amount } from "../../../../present/words.ts";
 import { useAddress } from "../../address.ts";
 import { accumulatePages, type List, useApiQuery } from "../../data/queries.ts";
+import { callColumn, textColumn } from "../../parts/columns.tsx";
 import { Filter, Search, useFinishedSearch } from "../../parts/controls.tsx";
 import { CsvButton } from "../../parts/csv.tsx";
+import { WithRange } from "../../parts/range.tsx";
 import { type Column, ListPanel } from "../../parts/table.tsx";
-import { Amount, Nothing, Text, Time, Zone } from "../../parts/values.tsx";
+import { Amount, Text, Time, Zone } from "../../parts/values.tsx";
 import type { LicenseProps } from "./outlook.ts";
-import { WithRange } from "./range.tsx";
 
 const MOST_CALLS = 1000;
-
-function textColumn(title: string, textOf: (call: CallView) => string | null): Column<CallView> {
-  return {
-    title,
-    cell(call) {
-      const text = textOf(call);
-      return text === null ? <Nothing /> : <Text>{text}</Text>;
-    },
-  };
-}
 
 function Details({ call: { meters, fields, corrected } }: { call: CallView }): VNode {
   const pairs = [
@@ -54,18 +45,8 @@ function Details({ call: { meters, fields, corrected } }: { call: CallView }): V
 
 // No column sorts. A list that is cut short would seem to have the largest call on top.
 const COLUMNS: Column<CallView>[] = [
-  {
-    title: "Call",
-    cell: ({ timestamp, uuid }) => (
-      <>
-        <Time at={timestamp} style="second" />
-        <small>
-          <Text>{uuid}</Text>
-        </small>
-      </>
-    ),
-  },
-  { ...textColumn("Token", ({ tokenId }) => tokenId), kind: "prose" },
+  callColumn(),
+  { ...textColumn<CallView>("Token", ({ tokenId }) => tokenId), kind: "prose" },
   textColumn("Consumer", ({ consumer }) => consumer),
   textColumn("Model", ({ nexus }) => nexus),
   { title: "aToken", kind: "number", cell: ({ aToken }) => <Amount value={aToken} /> },

@@ -14,6 +14,7 @@ import { Blocks } from "./blocks.tsx";
 import { Calls } from "./calls.tsx";
 import { History } from "./history.tsx";
 import { Limits } from "./limits.tsx";
+import { Links } from "./links.tsx";
 import { type LicenseProps, useOutlook } from "./outlook.ts";
 import { Grants, Periods } from "./periods-and-grants.tsx";
 import { Statements } from "./statements.tsx";
@@ -27,6 +28,7 @@ const TABS = [
   { view: "periods", title: "Periods", View: Periods },
   { view: "statements", title: "Statements", View: Statements },
   { view: "grants", title: "Grants", View: Grants },
+  { view: "links", title: "Links", View: Links },
   { view: "history", title: "History", View: History },
 ] as const;
 

@@ -138,7 +138,7 @@ export function Grants({ outlook }: LicenseProps): VNode {
       state={state}
       columns={grantColumns(outlook)}
       keyOf={({ id }) => id}
-      empty="No grants. The Grant button above makes one."
+      empty="No grants have been made."
     />
   );
 }

@@ -9,9 +9,9 @@ import { StackedChart } from "../../charts/report-charts.tsx";
 import { useReport } from "../../data/report.ts";
 import { Segments } from "../../parts/controls.tsx";
 import { Panel } from "../../parts/layout.tsx";
+import { WithRange } from "../../parts/range.tsx";
 import { Empty, Loaded, ReportNotices } from "../../parts/states.tsx";
 import { type LicenseProps, useOutlook } from "./outlook.ts";
-import { WithRange } from "./range.tsx";
 import { TopUsers } from "./top-users.tsx";
 
 const STEPS = [

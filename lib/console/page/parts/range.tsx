@@ -1,11 +1,12 @@
 import type { ComponentChildren, VNode } from "preact";
-import type { DayRange } from "../../../../base/calendar.ts";
-import { addDays, monthOf } from "../../../../base/calendar.ts";
-import { addMonths, wholeMonth } from "../../../../present/report.ts";
-import { dayIn, daysQuery, EARLIEST_DAY, LATEST_DAY, useAddress } from "../../address.ts";
-import { Segments, UncontrolledInput } from "../../parts/controls.tsx";
-import { Notice } from "../../parts/layout.tsx";
-import { DEFAULT_DAYS } from "./outlook.ts";
+import type { DayRange } from "../../../base/calendar.ts";
+import { addDays, monthOf } from "../../../base/calendar.ts";
+import { addMonths, wholeMonth } from "../../../present/report.ts";
+import { dayIn, daysQuery, EARLIEST_DAY, LATEST_DAY, useAddress } from "../address.ts";
+import { Segments, UncontrolledInput } from "./controls.tsx";
+import { Notice } from "./layout.tsx";
+
+export const DEFAULT_DAYS = 30;
 
 interface WithRangeProps {
   today: string;

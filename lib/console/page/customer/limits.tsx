@@ -1,0 +1,57 @@
+import type { VNode } from "preact";
+import type { Customer, CustomerLimit } from "../../../contract/customer.ts";
+import { accumulatePages, useApiQuery } from "../data/queries.ts";
+import { timeColumn } from "../parts/columns.tsx";
+import { Search, useFinishedSearch } from "../parts/controls.tsx";
+import { type Column, ListPanel } from "../parts/table.tsx";
+import { Amount, Badge, fullness, Gauge, Text } from "../parts/values.tsx";
+import type { CustomerProps } from "./page.tsx";
+import { describeCalls, describeLimit } from "./words.ts";
+
+const MOST_LIMITS = 2000;
+
+const shareUsed = ({ used, limit, reached }: CustomerLimit): number => (used ? fullness(used, limit) : Number(reached));
+const fullestFirst = (limits: CustomerLimit[]): CustomerLimit[] =>
+  limits.toSorted((a, b) => shareUsed(b) - shareUsed(a));
+
+function limitColumns(customer: Customer): Column<CustomerLimit>[] {
+  return [
+    { title: "Applies to", kind: "prose", cell: ({ scope }) => <Text>{describeCalls(scope, customer)}</Text> },
+    {
+      title: "Limit",
+      kind: "prose",
+      cell: (limit) => (
+        <>
+          <Amount value={limit.limit} /> <Text>{describeLimit(limit)}</Text>
+        </>
+      ),
+    },
+    { title: "Used", kind: "number", cell: ({ used }) => <Amount value={used} /> },
+    {
+      title: "Use",
+      kind: "gauge",
+      cell: ({ used, limit, reached }) =>
+        used ? <Gauge used={used} limit={limit} /> : reached && <Badge tone="bad">Reached</Badge>,
+    },
+    timeColumn("Resets", ({ resetsAt = null }) => resetsAt),
+  ];
+}
+
+export function Limits({ customer }: CustomerProps): VNode {
+  const token = useFinishedSearch();
+  const state = useApiQuery(["limits", token], (api) =>
+    accumulatePages(api.pages("customerLimits", { params: { token } }), MOST_LIMITS),
+  );
+  return (
+    <ListPanel
+      title="Limits"
+      hint={customer.isWholeLicense ? "The fullest come first." : "To see the limits of one key, give its id."}
+      tools={<Search label="A key's whole id" />}
+      state={state}
+      columns={limitColumns(customer)}
+      select={fullestFirst}
+      empty={token ? "That key has no limit of its own, or has made no call." : "There are no limits to show."}
+      truncated="There are more limits than are listed here. Give a key's id to see its own."
+    />
+  );
+}
