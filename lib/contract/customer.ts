@@ -23,6 +23,8 @@ export const customerLimitSchema = z.object({
   limit: z.string(),
   used: z.string().optional(),
   reached: z.boolean(),
+  /** Whether reaching it slows calls instead of refusing them. */
+  throttles: z.boolean(),
   resetsAt: z.string().optional(),
 });
 export type CustomerLimit = z.output<typeof customerLimitSchema>;

@@ -34,17 +34,13 @@ export function customerLimits(view: LicenseView, link: Link, scope: Scope): Cus
   if (!isOwnScope(view, link, scope)) return [];
   // A token's totals include its calls under any consumer that had it earlier.
   const hidesUse = link.consumer !== undefined && scope.token !== undefined;
-  return limitsOf(view, scope, view.period)
-    .filter(({ rule, limit, enforcement = view.license.enforcement }) => {
-      return rule !== "quota" && limit !== "0" && enforcement !== "monitor";
-    })
-    .map(({ meter, interval, limit, used, reached, resetsAt, concurrent }) => ({
-      scope,
-      meter,
-      limit,
-      reached,
-      ...(!concurrent && { interval, resetsAt, used: hidesUse ? undefined : used }),
-    }));
+  return limitsOf(view, scope, view.period).flatMap((use) => {
+    const { rule, meter, interval, limit, used, reached, resetsAt, concurrent } = use;
+    const enforcement = use.enforcement ?? view.license.enforcement;
+    if (rule === "quota" || limit === "0" || enforcement === "monitor") return [];
+    const window = concurrent ? {} : { interval, resetsAt, used: hidesUse ? undefined : used };
+    return { scope, meter, limit, reached, throttles: enforcement === "throttle", ...window };
+  });
 }
 
 /** The record's block, if it restricts the link's calls now. */

@@ -61,7 +61,7 @@ function UsedOf({ used, limit, of }: { used: string; limit: string; of: string }
   return (
     <>
       <Gauge used={used} limit={limit} />
-      <Amount value={used} /> of <Amount value={limit} /> <Text>{of}</Text> used
+      {amount(used)} of {amount(limit)} <Text>{of}</Text> used
     </>
   );
 }
