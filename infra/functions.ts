@@ -21,6 +21,7 @@ export const FUNCTIONS = {
   webhooks: { timeoutSeconds: 120, memoryMb: 256 },
   // API Gateway's limit is 30 s. A whole core compiles a large catalog.
   api: { timeoutSeconds: 29, memoryMb: 1769 },
+  // It serves the same routes.
   console: { timeoutSeconds: 29, memoryMb: 1769 },
 } as const satisfies Record<string, FunctionSize>;
 

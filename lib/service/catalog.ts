@@ -27,6 +27,7 @@ import { readHead } from "../store/license/heads.ts";
 import { commitJointly } from "../store/license/ledger.ts";
 import { type Core, tryOrReport } from "./core.ts";
 import { reviewPages, runReview } from "./enforce/reviews.ts";
+import { dropLinksOfFormerConsumers } from "./links/links.ts";
 import { unlistClaimedClients } from "./removal/delete.ts";
 
 const EDIT_RACES = 8;
@@ -86,6 +87,7 @@ export async function putLicense(core: Core, edit: Edit): Promise<Edited> {
     const options = { by: edit.by, budget: edit.budget, onCommit: (draft: Draft): void => effects.note(draft) };
     const claimAndSwitch = async (): Promise<License | undefined> => {
       if (!(await core.clients.claim(survey))) return undefined;
+      await dropLinksOfFormerConsumers(core, { head, license: previous }, license);
       return switchTaking(core, { license, previous, head, notes }, survey.taken, options);
     };
     const isStored = previous !== undefined && storedEtag === etag;

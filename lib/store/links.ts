@@ -53,6 +53,17 @@ export function deleteLinkAction(license: string, id: string): Action {
   return deleteAction(keys.link(prefixOf(license), id));
 }
 
+export async function deleteLinksWhere(
+  db: Database,
+  license: string,
+  isUnwanted: (link: Link) => boolean,
+): Promise<void> {
+  for await (const item of db.itemsOf(rangeOfLinks(license))) {
+    const link = readItem(linkSchema, item);
+    if (isUnwanted(link)) await db.write([deleteLinkAction(license, link.id)]);
+  }
+}
+
 export const LINK_WINDOW_MS = 10 * SECOND_MS;
 
 /** Counts a request under a link. Returns false if the link has used up the requests of this window. */

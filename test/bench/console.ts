@@ -1,6 +1,8 @@
 import assert from "node:assert";
 import { gzipSync } from "node:zlib";
 import { startConsole } from "../../lib/console/server/console.ts";
+import { listen } from "../../lib/base/network.ts";
+import { consoleServer } from "../../lib/local/servers.ts";
 import { launchChromium } from "../support/chromium.ts";
 import { range } from "../support/random.ts";
 import { atMost, median, sum, timed } from "./figures.ts";
@@ -96,7 +98,7 @@ async function withConsole(endpoint: string, STAGE: string, work) {
   const served = await startConsole(0, (path, init) => ours.fetch(new Request(`http://127.0.0.1${path}`, init)));
   const browser = await launchChromium();
   try {
-    return await work(browser, served.address, ours.api);
+    return await work(browser, served.address, ours);
   } finally {
     await browser.close();
     served.stop();
@@ -136,7 +138,7 @@ export async function consoleAtSize(
 ) {
   const wide = await seedTokens(endpoint, tokens, { randomSeed });
   const busy = await seedCalls(endpoint, calls, { STAGE: wide.STAGE, randomSeed });
-  return withConsole(endpoint, wide.STAGE, async (browser, printed, api) => {
+  return withConsole(endpoint, wide.STAGE, async (browser, printed, { api }) => {
     const [sought, ...blocked] = wide.tokens.slice(0, BLOCKED_TOKENS + 1);
     for (const token of blocked)
       await api.call("block", { body: { scope: { license: wide.license, token }, note: "n" } });
@@ -177,5 +179,37 @@ export async function consoleAtSize(
     const byHour = await open(browser, printed, { address: hours, content: '[aria-label="Usage by hour"] canvas' });
     const drawnAt = await byHour.evaluate(() => globalThis.seen.paintedAt);
     return `In ms. Limits of ${tokens} tokens ${opened}; a token by its whole id ${whole}; by a part of it ${part.toFixed(0)}. The first of a day's ${calls} calls ${firstCalls}; their CSV ${saving.toFixed(0)}; their chart by hour ${drawnAt.toFixed(0)}. The first screen's script, in KB gzipped: ${script}`;
+  });
+}
+
+/** Each time is the median of three openings, each of a new link in a new profile. */
+export async function customerPage(endpoint: string, randomSeed: number, { tokens = 100_000, calls = 200_000 } = {}) {
+  const wide = await seedTokens(endpoint, tokens, { randomSeed });
+  const busy = await seedCalls(endpoint, calls, { STAGE: wide.STAGE, randomSeed });
+  return withConsole(endpoint, wide.STAGE, async (browser, _, { api, visit }) => {
+    const server = consoleServer(visit);
+    const origin = await listen(server, 0);
+    const timesOf = async (id, query, content, call) => {
+      const runs = [];
+      for (const _ of range(OPENINGS)) {
+        const { hash } = new URL((await api.call("link", { params: { id } })).url);
+        const page = await open(browser, origin + hash, { address: `/console/usage?${query}`, content });
+        const times = (call) => {
+          const first = performance.getEntriesByType("resource").find(({ name }) => name.split("?")[0].endsWith(call));
+          return { all: globalThis.seen.paintedAt, afterAnswer: globalThis.seen.paintedAt - first.responseEnd };
+        };
+        runs.push(await page.evaluate(times, call));
+        await page.waitForFunction(() => !document.querySelector(".busy"), undefined, { timeout: 120_000 });
+        await page.close();
+      }
+      const [afterAnswer, all] = ["afterAnswer", "all"].map((name) => median(runs.map((run) => run[name])));
+      return `${atMost(afterAnswer, 1000, 0)}, ${all.toFixed(0)}`;
+    };
+    const day = `view=calls&from=${busy.from}&through=${busy.from}`;
+    const figures = await timesOf(wide.license, "", ".figure", "/v1/customer");
+    const limits = await timesOf(wide.license, "view=limits", rowsOf("Limits"), "/limits");
+    const firstCalls = await timesOf(busy.license, day, rowsOf("Calls"), "/calls");
+    server.close().closeAllConnections();
+    return `In ms, from the API's answer and from opening the link. With ${tokens} tokens, the first figures ${figures}, and the limits ${limits}. The first of a day's ${calls} calls ${firstCalls}`;
   });
 }

@@ -5,7 +5,7 @@ import { monthlyBill } from "./bill.ts";
 import { checkRate } from "./check-rate.ts";
 import { coldStart } from "./cold.ts";
 import { backfill, scaling, startUp } from "./commands.ts";
-import { consoleAtSize, consoleViews } from "./console.ts";
+import { consoleAtSize, consoleViews, customerPage } from "./console.ts";
 import { changedPlan, groupUnits, longContract } from "./contracts.ts";
 import { wholeHour } from "./cycles.ts";
 import { gate } from "./gate.ts";
@@ -53,6 +53,7 @@ const BENCHMARKS = {
   naming: namingEdit,
   console: consoleViews,
   "console-large": consoleAtSize,
+  customer: customerPage,
   "latency-hot": latency(WORKLOADS.hot),
   "latency-mixed": latency(WORKLOADS.mixed),
   plan: changedPlan,

@@ -4,6 +4,7 @@ import { createSteppedStack } from "../../lib/local/stepped.ts";
 import { cloudWatchTelemetry } from "../../lib/platform/telemetry.ts";
 import { JOURNAL_BOUNDS } from "../../lib/store/license/journal.ts";
 import { messages, NOW } from "../support/samples.ts";
+import { WITH_LINKS } from "../support/visitors.ts";
 import { sum } from "./figures.ts";
 
 /** Lambda's batching window. */
@@ -18,7 +19,7 @@ export async function startOurs(
   const journalBounds = { ...JOURNAL_BOUNDS };
   const adaptAll = (name, platform) =>
     adapt(name, name === "ingest" ? { ...platform, journalBounds, telemetry: cloudWatchTelemetry() } : platform);
-  const stack = await createSteppedStack({ endpoint, environment: { STAGE }, adapt: adaptAll }, at);
+  const stack = await createSteppedStack({ endpoint, environment: { STAGE, ...WITH_LINKS }, adapt: adaptAll }, at);
   const atOnce = { concurrency: 50 };
   const add = (some) => pMap(some, (body) => stack.api.call("putLicense", { params: { id: body.id }, body }), atOnce);
   await add(licenses);

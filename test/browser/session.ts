@@ -15,15 +15,18 @@ export const hostile = (name: string) => `=<b>${name}</b>/../%2F?a=1&b#<img src=
 /** The browser reports each refused or lost call too, and its icon once the server has stopped. Neither is the page's fault. */
 function isExcused(message) {
   const [text, { url }] = [message.text(), message.location()];
-  return text.startsWith("Failed to load resource") && (url.includes("/api/") || text.includes("CONNECTION_REFUSED"));
+  return (
+    text.startsWith("Failed to load resource") &&
+    (/\/api\/|\/\.well-known\//.test(url) || text.includes("CONNECTION_REFUSED"))
+  );
 }
 
 /** One `quota dev` and one browser for the tests of a suite. */
-export function session() {
+export function session(settings = {}) {
   let dev: Awaited<ReturnType<typeof quotaDev>>;
   let browser: Awaited<ReturnType<typeof launchChromium>>;
   beforeAll(async () => {
-    dev = await quotaDev({ AWS_ENDPOINT_URL_DYNAMODB: endpoint });
+    dev = await quotaDev({ AWS_ENDPOINT_URL_DYNAMODB: endpoint, ...settings });
     browser = await launchChromium();
   });
   afterAll(() => Promise.all([browser?.close(), dev?.stop()]));
@@ -53,6 +56,8 @@ export function session() {
       return Response.json(await answer.json(), { status: answer.status });
     },
     address: () => dev.consoleAddress,
+    signInAddress: () => dev.signIn,
+    logs: () => dev.logs,
     apiUrl: () => dev.url,
     blankPage: () => browser.newPage(),
 
@@ -63,10 +68,11 @@ export function session() {
       const { origin, hash } = new URL(address);
       const faults = [];
       context.on("weberror", (error) => faults.push(error.error().stack));
+      const isOurs = (url) => [origin, settings.OIDC_ISSUER].includes(URL.parse(url)?.origin ?? "");
       context.on("console", (message) => {
         if (message.type() === "error" && !isExcused(message)) faults.push(message.text());
       });
-      context.on("request", (request) => new URL(request.url()).origin === origin || faults.push(request.url()));
+      context.on("request", (request) => isOurs(request.url()) || faults.push(request.url()));
       await context.addInitScript(() => {
         addEventListener("securitypolicyviolation", ({ violatedDirective }) =>
           console.error(`Breach of ${violatedDirective}`),

@@ -6,7 +6,9 @@ import { text } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { listen } from "../../lib/base/network.ts";
-import { PAGE_FOLDER, startConsole } from "../../lib/console/server/console.ts";
+import { startConsole } from "../../lib/console/server/console.ts";
+import { PAGE_FOLDER } from "../../lib/console/server/folder.ts";
+import { pageHtml } from "../../lib/console/server/pages.ts";
 import { devServer } from "../../lib/local/servers.ts";
 import { quota } from "../support/cli.ts";
 import { signedConsole } from "../support/signed-console.ts";
@@ -115,15 +117,16 @@ describe("the console's server", () => {
 
   test("serves the page at any view's address, with no secret in it and under a strict policy", async () => {
     const { address } = await recordingConsole();
-    for (const path of ["/", "/license?id=..", "/../../package.json"]) {
+    for (const path of ["/", "/license?id=.."]) {
       const { body, headers } = await send(address, `GET ${path}`, { "sec-fetch-site": "cross-site" });
-      expect(body).toBe(readFileSync(join(PAGE_FOLDER, "index.html"), "utf8"));
+      expect(body).toBe(pageHtml("local"));
       expect(headers).toMatchObject({ "referrer-policy": "no-referrer", "x-content-type-options": "nosniff" });
       expect(headers["content-security-policy"]).toMatch(
         /default-src 'none'; script-src 'self';.*frame-ancestors 'none'/,
       );
       expect(headers["content-security-policy"]).not.toMatch(/unsafe|http|\*/);
     }
+    expect(await send(address, "GET /../../package.json")).toMatchObject({ status: 404 });
     expect(await send(address, "GET /", { host: "rebound.invalid" })).toMatchObject({ status: 403 });
   });
 });
@@ -187,9 +190,11 @@ test.each([
   expect(await quota(["console", ...args])).toMatchObject({ code: 2, stderr: expect.stringContaining(words) });
 });
 
-test("the script of the first screen is under 150 KB gzipped", () => {
-  const parts = readdirSync(PAGE_FOLDER).filter((name) => /^(main|chunk-\w+)\.js$/.test(name));
-  const bytes = parts.reduce((sum, name) => sum + gzipSync(readFileSync(join(PAGE_FOLDER, name))).length, 0);
-  expect(parts).toContain("main.js");
-  expect(bytes).toBeLessThan(150_000);
-});
+test.each(["local", "staff", "customer"])(
+  "the script of the %s page's first screen is under 150 KB gzipped",
+  (page) => {
+    const parts = [`${page}.js`, ...readdirSync(PAGE_FOLDER).filter((name) => name.startsWith("chunk-"))];
+    const bytes = parts.reduce((sum, name) => sum + gzipSync(readFileSync(join(PAGE_FOLDER, name))).length, 0);
+    expect(bytes).toBeLessThan(150_000);
+  },
+);

@@ -33,6 +33,7 @@ function parameterRows() {
   };
   for (const [, name, text] of readFileSync("serverless.yml", "utf8").matchAll(/\$\{env:(\w+), (?:'(.*?)')?/g))
     defaults[name] ??= text;
+  Object.assign(defaults, { CONSOLE_ORIGIN: undefined, OIDC_ISSUER: undefined });
   const optional = Object.entries(defaults).filter(([name]) => !(name in PLACEHOLDERS || name in TMS_PLACEHOLDERS));
   return [
     ...Object.keys(PLACEHOLDERS).map((name) => [code(name), "Required"]),

@@ -65,7 +65,7 @@ const OUTAGES = {
   },
   "the other functions crash": {
     start: functionsAre("crashing", DOWNSTREAM),
-    fires: [...each("function-errors", DOWNSTREAM), "sweep-missed", "api-errors"],
+    fires: [...each("function-errors", DOWNSTREAM), "sweep-missed", "api-errors", "api-errors-console"],
     minutes: 15,
   },
   "every sweep times out": { start: functionsAre("hanging", ["sweep"]), fires: ["function-errors-sweep"], minutes: 5 },

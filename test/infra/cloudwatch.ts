@@ -6,7 +6,7 @@ export const MINUTE = 60_000;
 /** A datapoint cannot be queried at once. */
 const INGESTION_MS = 30_000;
 
-export const TEMPLATE_ALARMS = Object.values(stackResources({ hasTms: true }).Resources)
+export const TEMPLATE_ALARMS = Object.values(stackResources({ hasTms: true, hasLinks: true }).Resources)
   .filter(({ Type }) => Type === "AWS::CloudWatch::Alarm")
   .map(({ Properties }) => ({ ...Properties, name: Properties.AlarmName.replace(/^.*\}-/, "") }));
 

@@ -20,5 +20,19 @@ test.each([
   const ofApi = lambda.on(GetFunctionConcurrencyCommand, { FunctionName: "quota-from-queue-prod-api" });
   if (reserved === "not deployed") ofApi.rejects(new ResourceNotFoundException({ message: "", $metadata: {} }));
   else ofApi.resolves({ ReservedConcurrentExecutions: reserved });
-  expect(await apiConcurrency(new LambdaClient(), "prod")).toBe(cap);
+  expect(await apiConcurrency(new LambdaClient(), "prod", {})).toBe(cap);
+});
+
+test("the console's share comes first, and an account that cannot reserve it is refused", async () => {
+  const capWith = (unreserved, ofConsole) => {
+    const lambda = mockClient(LambdaClient);
+    lambda.on(GetAccountSettingsCommand).resolves({ AccountLimit: { UnreservedConcurrentExecutions: unreserved } });
+    lambda.on(GetFunctionConcurrencyCommand).resolves({});
+    lambda
+      .on(GetFunctionConcurrencyCommand, { FunctionName: "quota-from-queue-prod-console" })
+      .resolves({ ReservedConcurrentExecutions: ofConsole });
+    return apiConcurrency(new LambdaClient(), "prod", { hasLinks: true });
+  };
+  expect([await capWith(150), await capWith(130, 20)]).toEqual([30, 30]);
+  await expect(capWith(10)).rejects.toThrow("a flood on the console could stop counting");
 });

@@ -124,12 +124,19 @@ export async function deployment(...licenses) {
     }
   }
 
+  /** Sends a request to each of the two APIs. */
   async function request(path) {
-    let status = 500;
-    await invoke("api", async () => {
-      ({ status } = await stack.fetch(new Request(`http://127.0.0.1${path}`)));
-    });
-    cloudWatch.put("AWS/ApiGateway", "5xx", { ApiId: { Ref: "HttpApi" } }, status >= 500 ? 1 : 0, now);
+    const apis = [
+      ["api", "HttpApi", () => stack.fetch(new Request(`http://127.0.0.1${path}`))],
+      ["console", "ConsoleApi", () => stack.visit(new Request("http://127.0.0.1/console/usage"))],
+    ];
+    for (const [name, Ref, send] of apis) {
+      let status = 500;
+      await invoke(name, async () => {
+        ({ status } = await send());
+      });
+      cloudWatch.put("AWS/ApiGateway", "5xx", { ApiId: { Ref } }, status >= 500 ? 1 : 0, now);
+    }
   }
 
   /** Returns the alarms that fired however far CloudWatch looks back, and those that may have. */

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { stackResources } from "../../infra/stack.ts";
 import { targetOf } from "../../lib/contract/client.ts";
-import { ROUTES } from "../../lib/contract/routes.ts";
+import { signedRoutes } from "../../lib/contract/routes.ts";
 
 const { Statement } = stackResources({ hasTms: true }).Resources.ReaderPolicy.Properties.PolicyDocument;
 
@@ -12,7 +12,7 @@ const patterns = Statement.flatMap(({ Resource }) => Resource).map((arn) => {
 });
 
 const allowedRoutes = (id) =>
-  Object.entries(ROUTES)
+  signedRoutes()
     .filter(([, { method, path }]) => {
       const [target] = targetOf(path, { id, receiver: "tms" }).split("?");
       return patterns.some((pattern) => pattern.test(method + target));
@@ -25,7 +25,16 @@ test.each(["acme", "usage", "a/b", "..", "../parked/1"])(
     const reading =
       "health check explain search periods listGrants listBlocks listBlocksWithNotes listClients listLicenses getLicense usage report overview outlook history";
     expect(allowedRoutes(id).sort()).toEqual(
-      [...reading.split(" "), "listStatements", "listCalls", "listParked", "token", "status"].sort(),
+      [
+        ...reading.split(" "),
+        "listStatements",
+        "listCalls",
+        "listParked",
+        "token",
+        "status",
+        "listLinks",
+        "caller",
+      ].sort(),
     );
   },
 );

@@ -6,21 +6,27 @@ import { variable } from "../../infra/cloudformation.ts";
 import { GRAPHS } from "../../infra/dashboard.ts";
 import { FUNCTION_NAMES } from "../../infra/functions.ts";
 import { metricsIn } from "../../infra/metrics.ts";
-import { PLACEHOLDERS, readParameters, TMS_PLACEHOLDERS } from "../../infra/parameters.ts";
+import { featuresOf, PLACEHOLDERS, readParameters, TMS_PLACEHOLDERS } from "../../infra/parameters.ts";
 import { stackResources, stackSettings } from "../../infra/stack.ts";
+import { ROUTES } from "../../lib/contract/routes.ts";
 import { METRIC_NAMESPACE } from "../../lib/platform/telemetry.ts";
 import { keys } from "../../lib/store/dynamo/keys.ts";
 import { acme, event, messages, NOW, perToken } from "../support/samples.ts";
 import { stackWith } from "../support/stack.ts";
+import { linkTo, WITH_LINKS } from "../support/visitors.ts";
 import { addWebhook, answering } from "../support/webhooks.ts";
 import { intercept } from "../support/wire.ts";
 
-const [service, tmsParts] = ["serverless.yml", "infra/tms.yml"].map((file) => readFileSync(file, "utf8"));
+const [service, tmsParts, consoleParts] = ["serverless.yml", "infra/tms.yml", "infra/console.yml"].map((file) =>
+  readFileSync(file, "utf8"),
+);
 const functions = Object.assign(
   {},
-  ...[service, tmsParts].map((text) => parse(text, { logLevel: "silent" }).functions),
+  ...[service, tmsParts, consoleParts].map((text) => parse(text, { logLevel: "silent" }).functions),
 );
-const [RESOURCES, SETTINGS] = [stackResources({ hasTms: true }), stackSettings({ hasTms: true })];
+const ALL = { hasTms: true, hasSignIn: true, hasLinks: true };
+const ONLY_LINKS = { ...ALL, hasSignIn: false };
+const [RESOURCES, SETTINGS] = [stackResources(ALL), stackSettings(ALL)];
 const WITH_TMS = { ...PLACEHOLDERS, ...TMS_PLACEHOLDERS, TMS_URL: "https://tms.invalid" };
 const { provider } = parse(service, { logLevel: "silent" });
 
@@ -58,7 +64,7 @@ async function exercise() {
       for (const [kind, { TableName, Item, Key }] of (request.TransactItems ?? []).flatMap(Object.entries))
         note(`${kind}Item`, TableName, [(Item ?? Key).pk.S]);
       if (!["Query", "BatchGetItem", "BatchWriteItem", "TransactGetItems", "TransactWriteItems"].includes(operation))
-        note(operation, request.TableName, [undefined]);
+        note(operation, request.TableName, [request.Key?.pk.S]);
       return send();
     }),
   });
@@ -67,7 +73,7 @@ async function exercise() {
     consumers: [{ id: "bot" }, { id: "desk" }],
     rules: [{ consumer: "bot", ...perToken({ aToken: 1 }, { interval: 10 }) }],
   });
-  const stack = await stackWith([license], { adapt });
+  const stack = await stackWith([license], { adapt, environment: WITH_LINKS });
   await addWebhook(stack, "up");
   await addWebhook(stack, "down", { respond: answering(500) });
   await stack.call("block", { body: { scope: { license: "acme", token: "leaked" }, note: "n" } });
@@ -87,6 +93,11 @@ async function exercise() {
   await stack.ingest(messages([event({ tokenId: "v" }), event({ tokenId: ".." })]));
   await stack.runTo(NOW + 15_000);
   await stack.sweep(["tms", "middleware", "watch"]);
+  const link = await linkTo(stack);
+  for (const { path, params } of Object.values(ROUTES).filter((route) => route.link))
+    expect(await link.get(params.shape.from ? `${path}?from=2027-01-01&until=2027-02-01` : path)).toMatchObject({
+      status: 200,
+    });
   for (const receiver of ["tms", "middleware"]) {
     await stack.call("setDelivery", { params: { receiver }, body: { paused: false } });
     await stack.call("resync", { params: { receiver } });
@@ -116,8 +127,9 @@ function allows({ Action, Resource, Condition }, { action, table, pk, index }) {
   );
 }
 
+// The console's function is played only under a link, so it is given its narrower role.
 const statementsOf = (name) =>
-  RESOURCES.Resources[functions[name].role].Properties.Policies[0].PolicyDocument.Statement;
+  stackResources(ONLY_LINKS).Resources[functions[name].role].Properties.Policies[0].PolicyDocument.Statement;
 
 test("each role allows the calls that its function makes", async () => {
   const { calls } = await exercise();
@@ -182,10 +194,55 @@ test("every route needs IAM, and the gateway's policy allows only checks, reserv
 
 test("a stack without TMS has no role, alarm, graph or output that names it", () => {
   expect(readParameters(PLACEHOLDERS).STAGE).toBe("placeholder");
-  const without = stackResources({ hasTms: false });
+  const without = stackResources({ ...ALL, hasTms: false });
   expect(JSON.stringify(without)).not.toMatch(/tms|revocation/i);
   const removed = Object.keys(RESOURCES.Resources).filter((id) => !(id in without.Resources));
   expect(removed.filter((id) => !id.includes("Tms"))).toEqual(["RevocationCrossedAlarm"]);
+});
+
+test("without sign-in and links, nothing of the console is deployed", () => {
+  const features = featuresOf({ CUSTOMER_LINKS: "false", OIDC_ISSUER: "" });
+  expect(JSON.stringify(stackResources(features))).not.toMatch(/console/i);
+  expect(stackSettings(features).console).toEqual({});
+});
+
+test("the console's function has its own API, throttle and concurrency, and under links alone changes no license", () => {
+  const { ConsoleApiStage, ConsoleRole, ApiRole } = RESOURCES.Resources;
+  expect(ConsoleApiStage.Properties).toMatchObject({
+    ApiId: { Ref: "ConsoleApi" },
+    DefaultRouteSettings: { ThrottlingRateLimit: 100 },
+  });
+  expect([functions.console.reservedConcurrency, SETTINGS.consoleConcurrency]).toEqual([
+    variable("self:custom.built.consoleConcurrency"),
+    20,
+  ]);
+  expect([functions.console.events, functions.console.vpc]).toEqual([undefined, undefined]);
+
+  const ofTables = (role) => role.Properties.Policies[0].PolicyDocument.Statement.slice(1);
+  expect(ofTables(ConsoleRole)).toEqual(ofTables(ApiRole));
+  for (const { table, pk } of [keys.head("acme"), keys.link("prefix", "id"), keys.history("acme", 1, 0)]) {
+    for (const action of ["PutItem", "UpdateItem", "DeleteItem", "BatchWriteItem"])
+      expect(statementsOf("console").filter((statement) => allows(statement, { action, table, pk }))).toEqual([]);
+  }
+});
+
+const SIGN_IN = {
+  OIDC_ISSUER: "https://id.invalid",
+  OIDC_CLIENT_ID: "c",
+  OIDC_READER_GROUP: "r",
+  OIDC_OPERATOR_GROUP: "o",
+};
+
+test.each([
+  ...Object.keys(SIGN_IN).map((name) => [{ ...SIGN_IN, [name]: "" }, `${name}: is required`]),
+  [{ ...SIGN_IN, OIDC_ISSUER: "http://id.invalid" }, "OIDC_ISSUER: must start with https://"],
+  [{ CUSTOMER_LINKS: "maybe" }, "CUSTOMER_LINKS: must be true or false"],
+  [
+    { CUSTOMER_LINKS: "true", CONSOLE_ORIGIN: "https://usage.invalid/console/" },
+    "CONSOLE_ORIGIN: must end with its host",
+  ],
+])("a deploy with %o stops, and names the cause", (environment, cause) => {
+  expect(() => featuresOf(environment)).toThrow(cause);
 });
 
 test.each(Object.keys(WITH_TMS))(

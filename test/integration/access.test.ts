@@ -12,7 +12,8 @@ afterAll(provider.stop);
 
 const BOTH_ON = { ...WITH_LINKS, ...provider.settings };
 const claimsOf = (user, changes = {}) => ({ ...provider.claims(user, NOW), ...changes });
-const signedIn = async (stack, user, changes) => visitor(stack, `Bearer ${await provider.sign(claimsOf(user, changes))}`);
+const signedIn = async (stack, user, changes) =>
+  visitor(stack, `Bearer ${await provider.sign(claimsOf(user, changes))}`);
 
 // These lists are written out, so that a route is never opened to anyone by a change that nobody has looked at.
 const words = (text) => text.trim().split(/\s+/);
@@ -51,9 +52,13 @@ test("every route, with every kind of caller", async () => {
     "a revoked link": [revoked, []],
     "a link's secret as a token": [visitor(stack, `Bearer ${ofLicense.secret}`), []],
     "a token as a link's secret": [visitor(stack, `Link ${token}`), []],
-    "an administrator, at the signed API": [signed, Object.keys(ROUTES).filter((name) => !OF_LICENSE_LINK.includes(name))],
+    "an administrator, at the signed API": [
+      signed,
+      Object.keys(ROUTES).filter((name) => !OF_LICENSE_LINK.includes(name)),
+    ],
   };
-  for (const [who, [caller, open]] of Object.entries(callers)) expect(await routesOpenTo(caller), who).toEqual(open.toSorted());
+  for (const [who, [caller, open]] of Object.entries(callers))
+    expect(await routesOpenTo(caller), who).toEqual(open.toSorted());
 });
 
 test.each([
@@ -96,12 +101,19 @@ describe("a token", () => {
       "for another audience": await provider.sign({ ...good, aud: "another-app" }),
       "signed by another key": await provider.sign(good, otherKey),
       "signed by an unknown key": await provider.sign(good, otherKey, { kid: "second" }),
-      "signed with the public key as a secret": await provider.sign(good, Buffer.from(provider.publicModulus), { alg: "HS256" }),
-      "changed after it was signed": [header, Buffer.from(JSON.stringify(good)).toString("base64url"), signature].join("."),
+      "signed with the public key as a secret": await provider.sign(good, Buffer.from(provider.publicModulus), {
+        alg: "HS256",
+      }),
+      "changed after it was signed": [header, Buffer.from(JSON.stringify(good)).toString("base64url"), signature].join(
+        ".",
+      ),
       "no token at all": "x",
     };
     for (const [what, token] of Object.entries(tokens))
-      expect(await visitor(stack, `Bearer ${token}`).get("/v1/caller"), what).toMatchObject({ status: 401, code: "signed-out" });
+      expect(await visitor(stack, `Bearer ${token}`).get("/v1/caller"), what).toMatchObject({
+        status: 401,
+        code: "signed-out",
+      });
     expect(await (await signedIn(stack, "operator")).get("/v1/caller")).toEqual({
       status: 200,
       name: "operator@example.com",
@@ -124,7 +136,10 @@ describe("a token", () => {
   test("names its user in the history, and says if the provider has not verified the address", async () => {
     const stack = await stackWith([acme()], { environment: BOTH_ON });
     const grant = async (id, changes) =>
-      (await signedIn(stack, "operator", changes)).call("grant", { params: { id: "acme" }, body: { id, aToken: 1, note: "n" } });
+      (await signedIn(stack, "operator", changes)).call("grant", {
+        params: { id: "acme" },
+        body: { id, aToken: 1, note: "n" },
+      });
     await grant("first");
     await grant("second", { email: "another@example.com", email_verified: false });
     await expect(grant("third", { email: undefined })).rejects.toThrow("no e-mail address");
@@ -133,7 +148,10 @@ describe("a token", () => {
   });
 
   test("cannot be checked while the provider is down, unless its keys were read before", async () => {
-    const [warm, cold] = [await stackWith([], { environment: BOTH_ON }), await stackWith([acme()], { environment: BOTH_ON })];
+    const [warm, cold] = [
+      await stackWith([], { environment: BOTH_ON }),
+      await stackWith([acme()], { environment: BOTH_ON }),
+    ];
     const askAt = async (stack) => (await signedIn(stack, "reader")).get("/v1/caller");
     await askAt(warm);
     provider.state.isDown = true;
@@ -149,7 +167,9 @@ describe("a token", () => {
 test("a request that is too large, or has no valid credential, is refused without a read of the tables", async () => {
   const reads = [];
   const adapt = (name, platform) =>
-    name === "console" ? { ...platform, dynamo: intercept(platform.dynamo, (call, send) => reads.push(call) && send()) } : platform;
+    name === "console"
+      ? { ...platform, dynamo: intercept(platform.dynamo, (call, send) => reads.push(call) && send()) }
+      : platform;
   const stack = await stackWith([acme()], { environment: BOTH_ON, adapt });
   for (const caller of [visitor(stack), await signedIn(stack, "operator"), await linkTo(stack)]) {
     const response = await caller.send("/v1/check", { method: "POST", body: "x".repeat(100_001) });
@@ -170,11 +190,20 @@ test("the pages hold no data, send no referrer, and may call only their own serv
   ]) {
     const response = await get(path);
     expect(await response.text()).toContain(`src="${script}"`);
-    expect(Object.fromEntries(response.headers)).toMatchObject({ "referrer-policy": "no-referrer", "cache-control": "no-store" });
+    expect(Object.fromEntries(response.headers)).toMatchObject({
+      "referrer-policy": "no-referrer",
+      "cache-control": "no-store",
+    });
     const [, allowed] = /connect-src (.*?);/.exec(response.headers.get("content-security-policy"));
     expect(new Set(allowed.split(" "))).toEqual(new Set(origins));
   }
   expect((await get("/console")).headers.get("location")).toBe("/console/");
-  for (const path of ["/", "/v1/status", "/console/..%5C..%5Cpackage.js", "/console/page/missing.js", "/console/missing.js"])
+  for (const path of [
+    "/",
+    "/v1/status",
+    "/console/..%5C..%5Cpackage.js",
+    "/console/page/missing.js",
+    "/console/missing.js",
+  ])
     expect((await get(path)).status, path).toBe(404);
 });

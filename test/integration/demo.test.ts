@@ -11,6 +11,7 @@ import { candidate, verdict } from "../../lib/model/blocks/block.ts";
 import { scopesOfCall } from "../../lib/service/enforce/check.ts";
 import { quota } from "../support/cli.ts";
 import { MemoryLicense } from "../support/memory-license.ts";
+import { secretOf } from "../support/visitors.ts";
 
 const overview = async (api) =>
   Object.fromEntries((await allItems(api.pages("overview"))).map((row) => [row.license.split("-")[0], row]));
@@ -44,6 +45,10 @@ test("the demo tells its story, and its traffic goes on except where it is block
   const demo = await startDemo({ environment: {}, port: 0 });
   onTestFinished(demo.stop);
   const { api } = demo.stack;
+  const headers = { authorization: `Link ${secretOf(demo.link)}` };
+  expect(await (await fetch(new URL("api/v1/customer", demo.link), { headers })).json()).toMatchObject({
+    name: "Elmspire Health",
+  });
   const before = await overview(api);
   await expectTheStory(api);
   // The last customer's turn comes after those of the blocked ones.

@@ -19,7 +19,10 @@ describe("a link", () => {
   test("has its secret in the fragment, is listed without it, and stops when it is revoked", async () => {
     const stack = await stackWith([acme(), acme({ id: "other", consumers: [] })], { environment });
     const [link, kept] = [await linkTo(stack), await linkTo(stack, "acme", { consumer: "bot", days: 7 })];
-    expect(link).toMatchObject({ url: `https://usage.example.com/console/usage#secret=${link.secret}`, expiresAt: iso(NOW + 30 * DAY_MS) });
+    expect(link).toMatchObject({
+      url: `https://usage.example.com/console/usage#secret=${link.secret}`,
+      expiresAt: iso(NOW + 30 * DAY_MS),
+    });
     expect(await link.get("/v1/customer")).toMatchObject({ status: 200, name: "acme" });
     await expect(stack.call("unlink", { params: { id: "other", link: link.id } })).rejects.toThrow("has no link");
 
@@ -41,7 +44,10 @@ describe("a link", () => {
     await stack.runTo(NOW + DAY_MS - 1);
     expect(await link.get("/v1/customer")).toMatchObject({ status: 200 });
     await stack.runTo(NOW + DAY_MS);
-    expect([await link.get("/v1/customer"), await stack.list("listLinks", { id: "acme" })]).toMatchObject([INVALID, []]);
+    expect([await link.get("/v1/customer"), await stack.list("listLinks", { id: "acme" })]).toMatchObject([
+      INVALID,
+      [],
+    ]);
   });
 
   test("stops when its license is deleted, and stays dead under a new license of that id even if its item is left", async () => {
@@ -68,21 +74,40 @@ describe("a link", () => {
   test("of a consumer stops when the consumer leaves, and stays dead if another takes its id", async () => {
     const both = acme({ consumers: [{ id: "bot" }, { id: "desk" }] });
     const stack = await stackWith([both], { environment });
-    const [leaving, staying] = [await linkTo(stack, "acme", { consumer: "desk" }), await linkTo(stack, "acme", { consumer: "bot" })];
+    const [leaving, staying] = [
+      await linkTo(stack, "acme", { consumer: "desk" }),
+      await linkTo(stack, "acme", { consumer: "bot" }),
+    ];
     for (const license of [acme(), both]) {
       await stack.put(license);
-      expect([await leaving.get("/v1/customer"), await staying.get("/v1/customer")]).toMatchObject([INVALID, { status: 200 }]);
+      expect([await leaving.get("/v1/customer"), await staying.get("/v1/customer")]).toMatchObject([
+        INVALID,
+        { status: 200 },
+      ]);
       expect(await stack.list("listLinks", { id: "acme" })).toMatchObject([{ id: staying.id }]);
     }
-    expect(await (await linkTo(stack, "acme", { consumer: "desk" })).get("/v1/customer")).toMatchObject({ status: 200 });
+    expect(await (await linkTo(stack, "acme", { consumer: "desk" })).get("/v1/customer")).toMatchObject({
+      status: 200,
+    });
   });
 
   test("is refused for what does not exist, for a consumer that was left empty, and while links are off", async () => {
     const stack = await stackWith([acme()], { environment });
-    const problemOf = (on, id, body) => on.request("POST", `/v1/licenses/${id}/links`, body).then((answer) => answer.json());
+    const problemOf = (on, id, body) =>
+      on.request("POST", `/v1/licenses/${id}/links`, body).then((answer) => answer.json());
     expect(await problemOf(stack, "nobody")).toMatchObject({ status: 404 });
-    expect(await problemOf(stack, "acme", { consumer: "desk" })).toMatchObject({ status: 404, detail: "License acme has no consumer desk." });
-    for (const body of [{ consumer: "" }, { consumer: null }, { consumers: "bot" }, { days: 0 }, { days: 367 }, { days: 1.5 }])
+    expect(await problemOf(stack, "acme", { consumer: "desk" })).toMatchObject({
+      status: 404,
+      detail: "License acme has no consumer desk.",
+    });
+    for (const body of [
+      { consumer: "" },
+      { consumer: null },
+      { consumers: "bot" },
+      { days: 0 },
+      { days: 367 },
+      { days: 1.5 },
+    ])
       expect(await problemOf(stack, "acme", body), JSON.stringify(body)).toMatchObject({ status: 400 });
     expect(await problemOf(await stackWith([acme()]), "acme")).toMatchObject({ status: 409, code: "links-off" });
     expect(await stack.list("listLinks", { id: "acme" })).toEqual([]);
@@ -90,7 +115,8 @@ describe("a link", () => {
 
   test("has its secret in no item, no request to the tables and no log, even when they fail", async () => {
     const seen = [];
-    for (const stream of [process.stdout, process.stderr]) vi.spyOn(stream, "write").mockImplementation((line) => seen.push(String(line)));
+    for (const stream of [process.stdout, process.stderr])
+      vi.spyOn(stream, "write").mockImplementation((line) => seen.push(String(line)));
     let isDown = false;
     const adapt = (_, platform) => ({
       ...platform,
@@ -104,7 +130,7 @@ describe("a link", () => {
     const link = await linkTo(stack);
     await link.get("/v1/customer");
     isDown = true;
-    expect(await link.get("/v1/customer")).toMatchObject({ status: 500 });
+    expect(await link.get("/v1/customer")).toMatchObject({ status: 503 });
     vi.restoreAllMocks();
     const everything = JSON.stringify([seen, await storedItems(stack)]);
     expect(everything).toContain("ERROR");
@@ -119,30 +145,38 @@ async function busyLicense() {
     name: "Acme Ltd",
     labels: { "private-label": "private-value" },
     keep: ["user"],
-    meters: { pages: { field: "pages" }, "private-cost": { field: "cost" }, "rival-meter": { field: "pages" } },
+    meters: { pages: { sum: "pages" }, privateCost: { sum: "cost" }, rivalPages: { sum: "pages" } },
     quotas: [december, { ...YEAR, aToken: 1000 }],
     consumers: [{ id: "bot", clients: ["bot", "private-client"] }, { id: "rival" }],
     rules: [
       perToken({ aToken: 50 }, { interval: "day" }),
       { consumer: "bot", limits: [{ max: { pages: 20 }, interval: "day" }] },
-      { consumer: "rival", limits: [{ max: { "rival-meter": 9000 } }] },
+      { consumer: "rival", limits: [{ max: { rivalPages: 9000 } }] },
       { nexus: "o1", limits: [{ max: { requests: 1 }, interval: "day" }] },
       { limits: [{ max: { requests: 2 }, interval: "day", per: { field: "user" } }] },
     ],
   });
-  const stack = await stackWith([license, acme({ id: "private-license", consumers: [{ id: "private-other" }] })], { environment });
+  const stack = await stackWith([license, acme({ id: "private-license", consumers: [{ id: "private-other" }] })], {
+    environment,
+  });
   const call = (parts) => event({ pages: 2, cost: 7, nexus: "gpt", timestamp: iso(NOW), ...parts });
   await stack.send(
     call({ uuid: "own-0", tokenId: "key-1", aToken: 30, timestamp: "2026-12-20" }),
     call({ uuid: "own-1", tokenId: "key-1", aToken: 60, client: "private-client" }),
     call({ uuid: "own-2", tokenId: "key-2", aToken: 5 }),
-    ...range(2).map((n) => call({ uuid: `rival-${n}`, client: "rival", tokenId: "rival-key", aToken: 111, user: "rival-user", nexus: "o1" })),
+    ...range(2).map((n) =>
+      call({ uuid: `rival-${n}`, client: "rival", tokenId: "rival-key", aToken: 111, user: "rival-user", nexus: "o1" }),
+    ),
     call({ uuid: "private-call", client: "private-other", tokenId: "private-key" }),
   );
   const note = "private note";
   await stack.call("grant", { params: { id: "acme" }, body: { id: "private-order", aToken: 500, note } });
-  await stack.call("correct", { body: { note, rows: [JSON.stringify(call({ uuid: "own-2", tokenId: "key-2", aToken: 4 }))] } });
-  await stack.call("block", { body: { scope: { license: "acme", token: "key-2" }, note, message: "Rotate this key." } });
+  await stack.call("correct", {
+    body: { note, rows: [JSON.stringify(call({ uuid: "own-2", tokenId: "key-2", aToken: 4 }))] },
+  });
+  await stack.call("block", {
+    body: { scope: { license: "acme", token: "key-2" }, note, message: "Rotate this key." },
+  });
   await stack.call("block", { body: { scope: { license: "acme", consumer: "rival" }, note } });
   await stack.call("close", { params: { id: "acme" }, body: { from: "2026-12-01", until: "2027-01-01" } });
   return stack;
@@ -164,19 +198,29 @@ describe("what a link shows", () => {
     const link = await linkTo(await busyLicense());
     expect(await link.call("customer")).toMatchObject({
       name: "Acme Ltd",
-      meters: ["pages", "rival-meter"],
+      meters: ["pages", "rivalPages"],
       balance: { used: "286", limit: "1500", left: "1214", periodEndsAt: "2028-01-01T00:00:00.000Z", renews: false },
     });
     expect((await link.get(`/v1/customer/days?${DAYS}`)).items).toEqual([
-      { day: "2026-12-20", used: { aToken: "30", requests: "1", pages: "2", "rival-meter": "2" } },
-      { day: "2027-01-05", used: { aToken: "286", requests: "4", pages: "8", "rival-meter": "8" } },
+      { day: "2026-12-20", used: { aToken: "30", requests: "1", pages: "2", rivalPages: "2" } },
+      { day: "2027-01-05", used: { aToken: "286", requests: "4", pages: "8", rivalPages: "8" } },
     ]);
-    expect(await link.list("customerLimits", { token: "key-1" })).toMatchObject([{ limit: "50", used: "60", reached: true }]);
+    expect(await link.list("customerLimits", { token: "key-1" })).toMatchObject([
+      { limit: "50", used: "60", reached: true },
+    ]);
     expect(await link.list("customerBlocks")).toContainEqual(
       expect.objectContaining({ scope: { token: "key-2" }, reason: "Manual", message: "Rotate this key." }),
     );
     expect((await link.get(`/v1/customer/calls?${DAYS}&token=key-2`)).items).toEqual([
-      { uuid: "own-2", timestamp: iso(NOW), consumer: "bot", tokenId: "key-2", nexus: "gpt", aToken: "4", meters: { pages: "2", "rival-meter": "2" } },
+      {
+        uuid: "own-2",
+        timestamp: iso(NOW),
+        consumer: "bot",
+        tokenId: "key-2",
+        nexus: "gpt",
+        aToken: "4",
+        meters: { pages: "2", rivalPages: "2" },
+      },
     ]);
     expect((await link.call("customerStatements")).items).toMatchObject([{ number: 1, used: "30", unused: "70" }]);
 
@@ -206,7 +250,11 @@ describe("what a link shows", () => {
       { of: "some models", reason: "Limit reached", until: "2027-01-06T00:00:00.000Z" },
     ]);
     expect(blocks.flatMap(({ scope }) => scope ?? [])).toEqual([{ token: "key-1" }, { token: "key-2" }]);
-    expect((await link.get(`/v1/customer/calls?${DAYS}`)).items.map(({ uuid }) => uuid)).toEqual(["own-0", "own-1", "own-2"]);
+    expect((await link.get(`/v1/customer/calls?${DAYS}`)).items.map(({ uuid }) => uuid)).toEqual([
+      "own-0",
+      "own-1",
+      "own-2",
+    ]);
 
     const answers = await everyAnswer(link, ["key-1", "rival-key", "private-key"]);
     expect(JSON.stringify(answers)).not.toMatch(/private|rival|Acme|"(111|222|286|1214|note|by)"/);
@@ -215,9 +263,14 @@ describe("what a link shows", () => {
 
   test("of a token that has moved between consumers: nothing that the other consumer did with it", async () => {
     const stack = await busyLicense();
-    await stack.send(event({ tokenId: "rival-key", aToken: 1 }), event({ client: "rival", tokenId: "key-2", aToken: 777 }));
+    await stack.send(
+      event({ tokenId: "rival-key", aToken: 1 }),
+      event({ client: "rival", tokenId: "key-2", aToken: 777 }),
+    );
     const link = await linkTo(stack, "acme", { consumer: "bot" });
-    expect(JSON.stringify(await everyAnswer(link, ["rival-key", "key-2"]))).not.toMatch(/"(111|22\d|777|781)"|rival-\d|Rotate/);
+    expect(JSON.stringify(await everyAnswer(link, ["rival-key", "key-2"]))).not.toMatch(
+      /"(111|22\d|777|781)"|rival-\d|Rotate/,
+    );
   });
 
   test("no parameter names another license or consumer", async () => {
@@ -233,10 +286,18 @@ describe("what a link shows", () => {
   test("a cursor tells nothing, and works only for the link and the query that were given it", async () => {
     const stack = await stackWith([acme({ consumers: [{ id: "bot" }, { id: "rival" }] })], { environment });
     await stack.send(...range(900).flatMap((n) => [event({ uuid: `own-${n}` }), event({ client: "rival" })]));
-    const [link, other] = [await linkTo(stack, "acme", { consumer: "bot" }), await linkTo(stack, "acme", { consumer: "rival" })];
+    const [link, other] = [
+      await linkTo(stack, "acme", { consumer: "bot" }),
+      await linkTo(stack, "acme", { consumer: "rival" }),
+    ];
     const path = `/v1/customer/calls?${DAYS}`;
     const { next } = await link.get(path);
-    expect(next.split(".").map((part) => Buffer.from(part, "base64url")).join()).not.toContain("2027");
+    expect(
+      next
+        .split(".")
+        .map((part) => Buffer.from(part, "base64url"))
+        .join(),
+    ).not.toContain("2027");
     const calls = await link.list("customerCalls", Object.fromEntries(new URLSearchParams(DAYS)));
     expect(calls.map(({ uuid }) => uuid)).toEqual(range(900).map((n) => `own-${n}`));
 
@@ -244,7 +305,9 @@ describe("what a link shows", () => {
     expect(await other.get(`${path}&cursor=${next}`)).toMatchObject(refused);
     expect(await link.get(`${path}&token=t&cursor=${next}`)).toMatchObject(refused);
     for (const list of [`${path}&`, "/v1/customer/limits?", "/v1/customer/blocks?"])
-      expect(await link.get(`${list}cursor=${encodeCursor(["2027-01-05#0000000000000001", 1])}`)).toMatchObject(refused);
+      expect(await link.get(`${list}cursor=${encodeCursor(["2027-01-05#0000000000000001", 1])}`)).toMatchObject(
+        refused,
+      );
     expect(await link.get(`/v1/customer/blocks?cursor=${next}`)).toMatchObject(refused);
   });
 });
@@ -255,7 +318,8 @@ test("a flood, under a link or a guessed secret, stops short of the items that c
     partitions.push(...[...body.matchAll(/"(?::)?pk":\{"S":"([a-z]+)/g)].map(([, kind]) => kind));
     return send();
   };
-  const adapt = (name, platform) => (name === "console" ? { ...platform, dynamo: intercept(platform.dynamo, note) } : platform);
+  const adapt = (name, platform) =>
+    name === "console" ? { ...platform, dynamo: intercept(platform.dynamo, note) } : platform;
   const stack = await stackWith([acme()], { environment, adapt });
   const [flooded, calm] = [await linkTo(stack), await linkTo(stack)];
   const flood = async (caller, count) => {

@@ -1,4 +1,4 @@
-import { existsSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { GetItemCommand, PutItemCommand, ScanCommand } from "@aws-sdk/client-dynamodb";
 import { expect, test } from "vitest";
 import { digest } from "../../lib/base/digest.ts";
@@ -9,6 +9,7 @@ import { endpoint } from "../support/dynamo.ts";
 import { range } from "../support/random.ts";
 import { acme, event, jsonLines, messages, NOW, perToken, YEAR } from "../support/samples.ts";
 import { foldingOften, stackWith } from "../support/stack.ts";
+import { linkTo, visitor, WITH_LINKS } from "../support/visitors.ts";
 import { addWebhook, answering, receiver } from "../support/webhooks.ts";
 import { intercept } from "../support/wire.ts";
 import { dumpOf, openDump, readDump } from "./dumps.ts";
@@ -82,6 +83,9 @@ async function addContracts(STAGE) {
   await stack.request("PUT", "/v1/licenses/heir", { ...heir, consumers: [{ id: "young" }, { id: "old" }] });
 }
 
+/** The secret of the link in the dump, which holds only its hash. */
+const LINK_SECRET_FILE = "test/fixtures/format-4-link.txt";
+
 async function writeDump() {
   // The events are folded, the refund is left in a page, and two more adjustments in the head's tail.
   const adapt = (name, platform) =>
@@ -104,6 +108,10 @@ async function writeDump() {
   for (const aToken of [1, -1]) await withTail.call("adjust", { body: { ...refund, id: `tail ${aToken}`, aToken } });
   await withTail.call("reserve", { body: { client: "bot", user: "v", aToken: 1 } });
   await addContracts(stack.STAGE);
+  const withLinks = await stackWith([], { environment: { STAGE: stack.STAGE, ...WITH_LINKS } });
+  const link = await linkTo(withLinks, "heir");
+  await link.call("customer");
+  writeFileSync(LINK_SECRET_FILE, `${link.secret}\n`);
   const rows = [];
   for (const table of ["ledger", "blocks"]) {
     for (const item of (await client.send(new ScanCommand({ TableName: `quota-${stack.STAGE}-${table}` }))).Items)
@@ -176,6 +184,12 @@ test("format 4's unsent webhook is delivered", async () => {
       data: expect.objectContaining({ message: expect.stringContaining("consumer desk is blocked") }),
     }),
   );
+});
+
+test("format 4's link still opens", async () => {
+  const stack = await openDump(4, { environment: WITH_LINKS });
+  const holder = visitor(stack, `Link ${readFileSync(LINK_SECRET_FILE, "utf8").trim()}`);
+  expect(await holder.call("customer")).toMatchObject({ name: "heir" });
 });
 
 test("format 4's calls are listed, folded or not, and can be corrected", async () => {

@@ -20,13 +20,14 @@ const INVOCATIONS = {
   sweep: [{ tasks: ["due"], lookAheadMs: 0 }, '"SweepRuns":1'],
   webhooks: [{}, "answered"],
   api: [await httpEvent(new Request("http://127.0.0.1/health")), '"statusCode":200'],
+  console: [await httpEvent(new Request("http://127.0.0.1/console/customer.js")), '"statusCode":200'],
 };
 
 const dynamo = await startDynamoDbLocal(PUBLIC_KEY_ID);
 await createTables(localClient(dynamo.endpoint), { ledger: "LedgerTable", blocks: "BlocksTable" });
 const { Resources } = JSON.parse(readFileSync(".serverless/cloudformation-template-update-stack.json"));
 const functions = Object.values(Resources).filter(({ Type }) => Type === "AWS::Lambda::Function");
-assert.equal(functions.length, 7);
+assert.equal(functions.length, 8);
 for (const { FunctionName, Handler, Code, Environment } of functions.map(({ Properties }) => Properties)) {
   const folder = scratchFolder();
   for (const [name, bytes] of Object.entries(unzipSync(readFileSync(`build/${basename(Code.S3Key)}`))))
@@ -35,6 +36,7 @@ for (const { FunctionName, Handler, Code, Environment } of functions.map(({ Prop
   const [payload, expected] = INVOCATIONS[file];
   const env = {
     ...Object.fromEntries(Object.entries(Environment.Variables).map(([name, value]) => [name, value.Ref ?? value])),
+    CONSOLE_ORIGIN: "https://console.invalid",
     AWS_REGION: "us-east-1",
     AWS_ACCESS_KEY_ID: "local",
     AWS_SECRET_ACCESS_KEY: "local",

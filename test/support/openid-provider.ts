@@ -38,7 +38,10 @@ export async function startProvider() {
     if (request.method === "GET") return response.setHeader("content-type", "text/html").end(LOGIN_FORM);
     const form = new URLSearchParams(await text(request));
     if (form.has("refuse"))
-      return provider.interactionFinished(request, response, { error: "access_denied", error_description: "Not today" });
+      return provider.interactionFinished(request, response, {
+        error: "access_denied",
+        error_description: "Not today",
+      });
     const accountId = form.get("user");
     const grant = new provider.Grant({ accountId, clientId: CLIENT_ID });
     grant.addOIDCScope("openid email groups");
@@ -49,7 +52,9 @@ export async function startProvider() {
   const server = createServer((request, response) => {
     if (state.isDown) return request.socket.destroy();
     provider ??= create();
-    return request.url.startsWith("/interaction/") ? interact(request, response) : provider.callback()(request, response);
+    return request.url.startsWith("/interaction/")
+      ? interact(request, response)
+      : provider.callback()(request, response);
   });
   const issuer = await listen(server, 0);
 

@@ -8,8 +8,11 @@ import { runHere } from "./in-process.ts";
 import { event, messages } from "./samples.ts";
 
 /** One stack for all of a file's tests, with the command line pointed at it and on its clock. */
-export async function servedStack(at: number) {
-  const stack = await createSteppedStack({ endpoint, environment: { LOG_LEVEL: "SILENT", STAGE: randomUUID() } }, at);
+export async function servedStack(at: number, settings = {}) {
+  const stack = await createSteppedStack(
+    { endpoint, environment: { LOG_LEVEL: "SILENT", STAGE: randomUUID(), ...settings } },
+    at,
+  );
   const server = devServer(stack, async () => {});
   const url = await listen(server, 0);
   vi.setSystemTime(at);

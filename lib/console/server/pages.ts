@@ -56,7 +56,8 @@ export function strictHeaders(otherOrigins: string[] = []): MiddlewareHandler {
   });
   return async (c, next) => {
     await secure(c, next);
-    c.header("cache-control", "no-store");
+    // Under Node's server, `c.header` would copy the response without the headers above.
+    c.res.headers.set("cache-control", "no-store");
   };
 }
 

@@ -3,11 +3,13 @@ import { BOUNDS } from "../../base/bounds.ts";
 import { Refusal } from "../../base/refusal.ts";
 import { iso, SECOND_MS } from "../../base/time.ts";
 import { DEFAULT_LINK_DAYS, type LinkRequest, type LinkView } from "../../contract/routes/links.ts";
+import type { License } from "../../model/catalog/license.ts";
 import { addLink, hasSubject, isCurrent, type Link } from "../../model/links/link.ts";
-import { UnknownLicense } from "../../store/license/catalogs.ts";
+import { type Current, UnknownLicense } from "../../store/license/catalogs.ts";
 import {
   countVisit,
   deleteLinkAction,
+  deleteLinksWhere,
   findLink,
   hasLink,
   LINK_WINDOW_MS,
@@ -47,7 +49,7 @@ export async function listLinks({ db, catalogs, clock }: Core, id: string, curso
   if (!license) throw new UnknownLicense(id);
   const { items, next } = await pageOfLinks(db, id, cursor);
   const views = items
-    .filter((link) => isCurrent(link, head, clock.now()))
+    .filter((link) => isCurrent(link, head, clock.now()) && hasSubject(link, license))
     .map(({ id, consumer = null, createdAt, expiresAt, by }) => ({
       id,
       consumer,
@@ -56,6 +58,22 @@ export async function listLinks({ db, catalogs, clock }: Core, id: string, curso
       by,
     }));
   return { items: views, next };
+}
+
+/**
+ * Runs before an edit. A consumer that it adds may have the id of one that left, whose links would then work again and
+ * show the newcomer's usage.
+ */
+export async function dropLinksOfFormerConsumers(
+  { db }: Core,
+  { head, license }: Pick<Current, "head" | "license">,
+  edited: License,
+): Promise<void> {
+  if (head.firstLink === undefined || !license) return;
+  const added = new Set([...edited.consumers.keys()].filter((id) => !license.consumers.has(id)));
+  // A link that is newer than `head` is of a consumer that another edit has added since.
+  const isOfFormer = ({ consumer = "", version }: Link): boolean => added.has(consumer) && version <= head.version;
+  if (added.size > 0) await deleteLinksWhere(db, license.id, isOfFormer);
 }
 
 /**

@@ -23,7 +23,7 @@ function limitColumns(customer: Customer): Column<CustomerLimit>[] {
       cell: (limit) => (
         <>
           <Amount value={limit.limit} /> <Text>{describeLimit(limit)}</Text>
-{limit.throttles && <small>Past it, calls are slowed</small>}
+          {limit.throttles && <small>Past it, calls are slowed</small>}
         </>
       ),
     },
