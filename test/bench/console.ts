@@ -1,7 +1,7 @@
 import assert from "node:assert";
 import { gzipSync } from "node:zlib";
-import { startConsole } from "../../lib/console/server/console.ts";
 import { listen } from "../../lib/base/network.ts";
+import { startConsole } from "../../lib/console/server/console.ts";
 import { consoleServer } from "../../lib/local/servers.ts";
 import { launchChromium } from "../support/chromium.ts";
 import { range } from "../support/random.ts";
