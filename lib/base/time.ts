@@ -25,6 +25,8 @@ const EPOCH = /^(\d+(\.\d+)?|\d\.\d{9,}e\+?\d\d?)$/i;
 /** A spreadsheet counts days from 1900, so a date that has lost its format reads 46388, or 46388.5 at noon. */
 const SERIAL_DATE = /^\d{5}([.,]\d+)?$/;
 const UNMARKED_DATE = /^\d{8}$/;
+/** A time that a user gives must be before this, or the end of its day or window could have a year of five digits. */
+export const YEAR_9999_MS = Date.UTC(9999, 0);
 const LAST_MOMENT_MS = Date.UTC(9999, 11, 31, 23, 59, 59, 999);
 const LONGEST_SPELLING = 64;
 const ISO_LENGTH = "2027-01-31T09:00:00.000Z".length;

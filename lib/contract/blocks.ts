@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { BOUNDS } from "../base/bounds.ts";
 import { orNone, textSchema } from "../base/fields.ts";
-import { timeSchema } from "../base/time.ts";
+import { timeSchema, YEAR_9999_MS } from "../base/time.ts";
 import { blockSchema, manualSchema, versionedBlockSchema } from "../model/blocks/block.ts";
 import { callSchema } from "../model/usage/event.ts";
 import { scopeSchema } from "../model/usage/scope.ts";
@@ -16,9 +16,8 @@ export const verdictSchema = z.discriminatedUnion("allowed", [
 ]);
 
 export const noteSchema = textSchema(BOUNDS.noteBytes);
-const LAST_TIME_MS = Date.UTC(9999, 0);
 export const optionalTimeSchema = orNone(
-  timeSchema("UTC").refine((ms) => ms < LAST_TIME_MS, "must be before the year 9999"),
+  timeSchema("UTC").refine((ms) => ms < YEAR_9999_MS, "must be before the year 9999"),
 );
 
 export const manualBlockSchema = z.strictObject({

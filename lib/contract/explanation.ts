@@ -52,7 +52,7 @@ export const explanationSchema = z.object({
       middleware: z.enum(["told", "undelivered", "nothing"]),
     }),
   ),
-  token: tokenSchema.nullable(),
+  token: tokenSchema.nullable().describe("Null if the call has no token, or the stack has no TMS."),
   paused: z.object({ tms: z.boolean(), middleware: z.boolean() }),
 });
 

@@ -129,8 +129,6 @@ export function caveatsOf({ standing, notice }: Omit<ManualAnswer, "block">, zon
   return [...(standing ? [`Another block stands. ${describeBlock(standing, zone)}`] : []), ...(notice ? [notice] : [])];
 }
 
-// How the commands and the console put periods and grants into words.
-
 export type QuotaUse = Usage["quota"];
 
 /** Phrases for what affects a period's balance besides its allowance and usage, such as "500 carried in". */
@@ -165,9 +163,9 @@ export function whyGrantsIdle(license: string, quota: QuotaUse): string | undefi
   return quota.limit === null ? `Quota ${quota.id} has no cap, so it spends no grant.` : undefined;
 }
 
-export function describeUnassigned({ first, last, used }: Edited["unassigned"][number], zone?: string): string {
+export function describeUnassigned({ first, last, used }: Edited["unassigned"][number]): string {
   const totals = `${amount(used.aToken ?? "0")} aToken in ${pluralize(Number(used.requests), "request")}`;
-  return `under quota "none": ${totals}, from ${formatTime(first, zone)} to ${formatTime(last, zone)}`;
+  return `under quota "none": ${totals}, from ${formatTime(first)} to ${formatTime(last)}`;
 }
 
 export function historyLines(entry: HistoryView, zone?: string): string[] {

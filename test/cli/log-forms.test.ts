@@ -164,3 +164,12 @@ test("input that fails midway fails the reading", async () => {
     await expect(rowsOf(cut)).rejects.toThrow("gzip is cut off");
   }
 });
+
+test("between semicolons, a point that may separate thousands is refused", async () => {
+  const rows = ["7.000", "7.0000", "0.125"].map((amount, n) => `${n};bot;${amount};2027-01-05`);
+  expect(await eventsOf(["uuid;client;aToken;timestamp", ...rows].join("\n"))).toEqual([
+    expect.stringMatching(/^line 2: aToken: its point may separate thousands/),
+    expect.stringMatching(/^1 bot - {2}7 /),
+    expect.stringMatching(/^2 bot - {2}0.125 /),
+  ]);
+});

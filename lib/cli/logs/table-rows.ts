@@ -39,7 +39,7 @@ export async function* tableRows(bytes: Readable, header: Header, kind: LogKind)
     if (cell && amountFields.has(field)) return cell.replace(DECIMAL_COMMA, "$1.$2");
     return cell && kind.mayBeOurCsv ? cell.replace(FORMULA_MARK, "") : cell;
   };
-  const mayHavePoints = kind.mayBeOurCsv && header.delimiter === ";" ? [...amountFields] : [];
+  const mayHavePoints = header.delimiter === ";" ? [...amountFields] : [];
   const rejectionOf = (cells: Cell[]): Rejection | undefined => {
     if (cells.length < width || cells.slice(width).some((cell) => cell !== null))
       return { reason: "malformed", detail: `the header has ${width} columns, and this row ${cells.length}` };

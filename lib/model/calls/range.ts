@@ -1,6 +1,6 @@
 import { addDays, contains, type DayRange, dayAt, holdsDay, type Window } from "../../base/calendar.ts";
 import { Refusal } from "../../base/refusal.ts";
-import { DAY_MS, HOUR_MS, parseTime } from "../../base/time.ts";
+import { DAY_MS, HOUR_MS, parseTime, YEAR_9999_MS } from "../../base/time.ts";
 
 /** The calls that were counted under these days, and whose times lie between these. Each `until` is excluded. */
 export interface CallRange {
@@ -11,13 +11,12 @@ export interface CallRange {
 export const ALL_TIMES: Window = { from: Number.NEGATIVE_INFINITY, until: Number.POSITIVE_INFINITY };
 
 const LAST_DAY = "9999-12-31";
-const LAST_BOUND_MS = Date.UTC(9999, 0);
 const HAS_TIME_OF_DAY = /:|\dT\d|^\d{9}/i;
 
 /** Whether text names a date or a time that a range can start or end at. */
 export function isBound(text: string): boolean {
   // A year, such as 2027, would pass for an epoch time in 1970.
-  return !/^\d{1,7}$/.test(text.trim()) && (parseTime(text, "UTC") ?? LAST_BOUND_MS) < LAST_BOUND_MS;
+  return !/^\d{1,7}$/.test(text.trim()) && (parseTime(text, "UTC") ?? YEAR_9999_MS) < YEAR_9999_MS;
 }
 
 function readBound(text: string | undefined, zone: string): { day?: string; at?: number } {

@@ -9,7 +9,7 @@ export interface Series {
   /** Set if all of its usage is of one license. */
   license: string | undefined;
   total: Big;
-  /** The amount in each day or month. It is empty if none of the series' licenses has the meter. */
+  /** The amount in each hour, day or month. It is empty if none of the series' licenses has the meter. */
   amounts: Map<string, Big>;
 }
 
@@ -28,7 +28,7 @@ function addTo(series: Series, column: string, amount: Big): void {
   series.amounts.set(column, amount.plus(series.amounts.get(column) ?? 0));
 }
 
-/** Adds up a report's rows as they arrive, by series and by day or month. */
+/** Adds up a report's rows as they arrive, by series and by hour, day or month. */
 export class SeriesSums {
   private readonly byName = new Map<string, Series>();
   private readonly all = emptySeries("");

@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import type { Status } from "../../../../contract/status.ts";
+import { hasTms } from "../../../../present/deployment.ts";
 import { atLeast, pluralize } from "../../../../present/words.ts";
 import { useApiQuery } from "../../data/queries.ts";
 import { timeColumn } from "../../parts/columns.tsx";
@@ -43,9 +44,9 @@ export function Health(): VNode {
             )}
             <div class="figures">
               <Backlog label="Usage messages waiting" queue={queues?.usage} />
-              <Backlog label="TMS reports waiting" queue={queues?.tms} />
+              {hasTms(queues) && <Backlog label="TMS reports waiting" queue={queues?.tms} />}
               <Delivery label="Undelivered: middleware" delivery={delivery.middleware} />
-              <Delivery label="Undelivered: TMS" delivery={delivery.tms} />
+              {hasTms(queues) && <Delivery label="Undelivered: TMS" delivery={delivery.tms} />}
             </div>
             <Webhooks webhooks={webhooks} />
             <ParkedRows />
