@@ -35,6 +35,8 @@ export const customerBlockSchema = z.discriminatedUnion("of", [
   reasonAndEnd.extend({
     of: z.literal("own"),
     scope: scopeSchema,
+    /** Set if it holds for only some of the scope's calls, and the link may not show which. */
+    isPartial: z.boolean().optional(),
     ...blockSchema.pick({ action: true, meter: true, interval: true, limit: true, requestsPerMinute: true }).shape,
     /** What an operator wrote for the refused caller to read. */
     message: z.string().optional(),
@@ -50,6 +52,9 @@ const balanceSchema = z.object({
   limit: z.string().nullable(),
   left: z.string().nullable(),
   overage: z.string(),
+  /** An amount, or "unlimited". */
+  allowedOverage: z.string(),
+  exceeded: z.boolean(),
   runsOutOn: z.string().nullable(),
   periodEndsAt: z.string(),
   /** Whether a new allowance starts when the period ends. */
@@ -91,6 +96,15 @@ export type CustomerCall = z.output<typeof customerCallSchema>;
 const figures = { used: true, fromGrants: true, overage: true, billable: true } as const;
 
 export const customerStatementSchema = statementSchema
-  .pick({ number: true, date: true, period: true, allowance: true, carriedIn: true, unused: true, ...figures })
+  .pick({
+    number: true,
+    date: true,
+    period: true,
+    from: true,
+    allowance: true,
+    carriedIn: true,
+    unused: true,
+    ...figures,
+  })
   .extend({ corrections: z.array(statementSchema.shape.corrections.element.pick({ period: true, ...figures })) });
 export type CustomerStatement = z.output<typeof customerStatementSchema>;

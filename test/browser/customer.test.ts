@@ -2,7 +2,19 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { DAY_MS, iso } from "../../lib/base/time.ts";
 import { CENTURY, perToken } from "../support/samples.ts";
 import { secretOf } from "../support/visitors.ts";
-import { button, hostile, lacksChromium, link, PHONE, savedCsv, session, shows, table, textOf } from "./session.ts";
+import {
+  button,
+  hostile,
+  lacksChromium,
+  link,
+  PHONE,
+  rowNames,
+  savedCsv,
+  session,
+  shows,
+  table,
+  textOf,
+} from "./session.ts";
 
 const INTERNAL_WORDS =
   /atoken|nexus|licen[cs]e|consumer|\btokens?\b|quota|scope|grant|overage|throttl|TMS|meter|uuid|\bAPI\b/i;
@@ -41,7 +53,7 @@ describe.skipIf(lacksChromium)("a customer's page", () => {
     const { page } = await open("acme", {}, PHONE);
     await shows(
       main(page),
-      /Units left 750 25% 250 of 1,000 units used Runs out \d+ \w+ \d{4} At the present rate\. Period ends/,
+      /Units left 750 25% 250 of 1,000 units used Runs out \d+ \w+ \d{4} At the present rate.* Period ends/,
     );
     const why = page.getByRole("region", { name: "Refused calls" });
     await shows(why, `Calls with key ${KEY} are refused. The limit of 200 units per period is reached. This ends on`);
@@ -83,7 +95,7 @@ describe.skipIf(lacksChromium)("a customer's page", () => {
 
   test("of a consumer gives what is left of its own limit, and nothing of the rest", async () => {
     const { page } = await open("acme", { consumer: "bot" });
-    await shows(main(page), /^bot .* Left 299.5 40% 200.5 of 500 units per period used/);
+    await shows(main(page), /^bot .* Left of your limit 299.5 40% 200.5 of 500 units per period used You also share/);
     expect(await page.getByRole("navigation", { name: "Views" }).getByRole("link").allInnerTexts()).not.toContain(
       "Statements",
     );
@@ -99,6 +111,38 @@ describe.skipIf(lacksChromium)("a customer's page", () => {
     await dev.count({ client: "renewing", aToken: 10 });
     await button(page, "Refresh").click();
     await shows(main(page), /Units left 0 .* All calls are refused\. The allowance is used up\. This ends on 1 /);
+  });
+
+  test("gives allowed overage, takes no rate limit for a balance, and no figure to a consumer of a blocked license", async () => {
+    await dev.license("over", {
+      quotas: [{ ...CENTURY, aToken: 100, overage: 500 }],
+      rules: [{ consumer: "over", limits: [{ max: { aToken: 900 } }] }],
+    });
+    await dev.license("uncapped", { rules: [{ limits: [{ max: { requests: 600 }, interval: 60 }] }] });
+    await dev.count({ client: "over", aToken: 150 }, { client: "uncapped", aToken: 7 });
+    await shows(
+      main((await open("over")).page),
+      /Units left 0 .* After that, 500 extra units are allowed: 50 used .* No key is blocked/,
+    );
+    await shows(main((await open("uncapped")).page), "Units left No cap 7 units used this period");
+
+    const { page } = await open("over", { consumer: "over" });
+    await shows(main(page), /Left of your limit 750 .* No block names your account/);
+    await dev.count({ client: "over", aToken: 450 });
+    await button(page, "Refresh").click();
+    await shows(main(page), /\d{4}\. All calls are refused or slowed\. The allowance is used up/);
+  });
+
+  test("looks up one key's blocks, and lists those on all calls with them", async () => {
+    await dev.license("blocked");
+    for (const token of [undefined, "k-1", "k-2"])
+      await dev.call("block", { body: { scope: { license: "blocked", token }, note: "n" } });
+    const { page } = await open("blocked");
+    await link(page, "See the other blocks").click();
+    await page.getByRole("searchbox").fill("k-2");
+    await expect
+      .poll(() => rowNames(page, "Blocks"))
+      .toEqual(["Calls with key k-2 are refused.", "All calls are refused."]);
   });
 
   test("keeps its secret out of every address that is sent, every referrer, the logs and the browser's storage", async () => {

@@ -8,6 +8,7 @@ import { FUNCTION_NAMES } from "../../infra/functions.ts";
 import { metricsIn } from "../../infra/metrics.ts";
 import { featuresOf, PLACEHOLDERS, readParameters, TMS_PLACEHOLDERS } from "../../infra/parameters.ts";
 import { stackResources, stackSettings } from "../../infra/stack.ts";
+import { DAY_MS } from "../../lib/base/time.ts";
 import { ROUTES } from "../../lib/contract/routes.ts";
 import { METRIC_NAMESPACE } from "../../lib/platform/telemetry.ts";
 import { keys } from "../../lib/store/dynamo/keys.ts";
@@ -93,6 +94,8 @@ async function exercise() {
   await stack.ingest(messages([event({ tokenId: "v" }), event({ tokenId: ".." })]));
   await stack.runTo(NOW + 15_000);
   await stack.sweep(["tms", "middleware", "watch"]);
+  // By now the record of `DEDUPE_DAYS` is due to be written again, which a link must leave to others.
+  await stack.runTo(NOW + 2 * DAY_MS);
   const link = await linkTo(stack);
   for (const { path, params } of Object.values(ROUTES).filter((route) => route.link))
     expect(await link.get(params.shape.from ? `${path}?from=2027-01-01&until=2027-02-01` : path)).toMatchObject({

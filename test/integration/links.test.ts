@@ -153,7 +153,13 @@ async function busyLicense() {
       { consumer: "bot", limits: [{ max: { pages: 20 }, interval: "day" }] },
       { consumer: "rival", limits: [{ max: { rivalPages: 9000 } }] },
       { nexus: "o1", limits: [{ max: { requests: 1 }, interval: "day" }] },
-      { limits: [{ max: { requests: 2 }, interval: "day", per: { field: "user" } }] },
+      {
+        limits: [
+          { max: { requests: 2 }, interval: "day", per: { field: "user" } },
+          { max: { privateCost: 0 } },
+          { max: { privateCost: 1 }, interval: "day", enforcement: "monitor" },
+        ],
+      },
     ],
   });
   const stack = await stackWith([license, acme({ id: "private-license", consumers: [{ id: "private-other" }] })], {
@@ -271,6 +277,21 @@ describe("what a link shows", () => {
     expect(JSON.stringify(await everyAnswer(link, ["rival-key", "key-2"]))).not.toMatch(
       /"(111|22\d|777|781)"|rival-\d|Rotate/,
     );
+  });
+
+  test("of a token that has moved: no end user and no model of the other consumer, though their blocks still hold", async () => {
+    const rules = [
+      perToken({ requests: 1 }, { per: { field: "user" } }),
+      { ...perToken({ requests: 1 }), nexus: "rival-model" },
+    ];
+    const stack = await stackWith([acme({ consumers: [{ id: "bot" }, { id: "rival" }], rules })], { environment });
+    await stack.send(event({ client: "rival", tokenId: "k", user: "rival-user", nexus: "rival-model" }));
+    await stack.runTo(NOW + 1000);
+    await stack.send(event({ tokenId: "k", user: "own" }));
+    const link = await linkTo(stack, "acme", { consumer: "bot" });
+    expect(JSON.stringify(await everyAnswer(link, ["k"]))).not.toContain("rival");
+    const partial = { scope: { token: "k" }, isPartial: true, reason: "Limit reached" };
+    expect(await link.list("customerBlocks", { token: "k" })).toMatchObject([partial, partial, partial]);
   });
 
   test("no parameter names another license or consumer", async () => {

@@ -57,7 +57,7 @@ export const CUSTOMER_ROUTES = {
     path: "/v1/customer/blocks",
     summary: "The blocks that refuse or throttle calls now",
     link: "any",
-    params: paged,
+    params: ofToken,
     response: listOf(customerBlockSchema),
   },
   customerCalls: {

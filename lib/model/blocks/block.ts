@@ -57,9 +57,13 @@ export function enforced<T extends Block>(block: T | null | undefined): T | null
 
 const HOUR_SECONDS = 3600;
 
+export function isShortWindow(interval: string | number | undefined): boolean {
+  return typeof interval === "number" && interval < HOUR_SECONDS;
+}
+
 /** Whether a block or a warning is of a key, or of a window shorter than an hour. Webhooks tell of neither. */
 export function isRateLimit({ scope, interval }: { scope: Scope; interval?: string | number | undefined }): boolean {
-  return scope.key !== undefined || (typeof interval === "number" && interval < HOUR_SECONDS);
+  return scope.key !== undefined || isShortWindow(interval);
 }
 
 /** Only a whole token's block with action `block` goes to TMS. */

@@ -11,14 +11,16 @@ import type { Link } from "./link.ts";
 type Subject = Pick<Link, "consumer">;
 
 /**
- * The license's own meters that a limit names. Any other may be the seller's cost. A consumer is not shown those that
- * only another consumer's rules, or one token's, name.
+ * The license's own meters that a limit names, unless that limit only counts or monitors. Any other may be the seller's
+ * cost. A consumer is not shown those that only another consumer's rules, or one token's, name.
  */
 export function visibleMeters(license: License, { consumer }: Subject): string[] {
   const applies = ({ consumer: named = ANY, token = ANY }: Selector): boolean =>
     consumer === undefined || ((named === ANY || named === consumer) && token === ANY);
   const limits = [...license.rules.values()].flatMap((rule) => (applies(rule.selector) ? rule.limits : []));
-  return metersOfCalls(license).filter((meter) => limits.some(({ max }) => max.has(meter)));
+  return metersOfCalls(license).filter((meter) =>
+    limits.some(({ max, enforcement }) => max.get(meter) && enforcement !== "monitor"),
+  );
 }
 
 /** Whether a scope belongs to the link's license or consumer. A token belongs to the consumer of its latest call. */
@@ -29,4 +31,9 @@ export function isOwnScope(view: LicenseView, { consumer }: Subject, scope: Scop
 /** A block on the license itself stops a consumer's calls too. One on a key may be of another consumer's end user. */
 export function isSharedScope({ consumer, token, key }: Scope): boolean {
   return consumer === undefined && token === undefined && key === undefined;
+}
+
+/** Whether a scope's totals, its model and its end user may be those of another consumer, which had its token earlier. */
+export function mayBeInherited({ consumer }: Subject, { token }: Scope): boolean {
+  return consumer !== undefined && token !== undefined;
 }

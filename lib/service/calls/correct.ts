@@ -116,7 +116,7 @@ interface FoundCalls {
 }
 
 async function findCalls(core: Core, license: string, entries: Placed[], budget: Budget): Promise<FoundCalls> {
-  const keptSince = await core.dedupe.startAt(core.clock.now());
+  const keptSince = await core.dedupe.startForWriting(core.clock.now());
   const expired: CorrectionFault = { ...NOT_KEPT, detail: `calls are kept only from ${iso(keptSince)} on` };
   return core.ledger.browse(license, async (reader) => {
     const readIn = await reader.ask(({ head }) => stateOfCalls(head));

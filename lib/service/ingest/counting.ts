@@ -113,7 +113,7 @@ export class Counting {
   }
 
   private async rejectTooOld(entries: Entry[]): Promise<void> {
-    const start = await this.core.dedupe.startAt(this.core.clock.now());
+    const start = await this.core.dedupe.startForWriting(this.core.clock.now());
     const tooOld = entries.filter(({ event }) => event.at < start);
     conclude(tooOld, { reason: "too-old", detail: `repeats can be told only from ${iso(start)} on` });
   }

@@ -6,16 +6,18 @@ import { periodAt } from "../../model/balance/periods.ts";
 import { type BlockRecord, endOf, enforced } from "../../model/blocks/block.ts";
 import type { LicenseView } from "../../model/commit/view.ts";
 import type { Link } from "../../model/links/link.ts";
-import { isOwnScope, isSharedScope } from "../../model/links/visible.ts";
+import { isOwnScope, isSharedScope, mayBeInherited } from "../../model/links/visible.ts";
 import { narrowness, type Scope } from "../../model/usage/scope.ts";
 import { limitsOf, quotaUse } from "../reports/usage.ts";
 
 // A license's balance, limits and blocks, as a link shows them.
 
+const isNarrowed = ({ nexus, group, key }: Scope): boolean => (nexus ?? group ?? key) !== undefined;
+
 export function customerBalance(view: LicenseView, { consumer }: Link): CustomerBalance | null {
   const { license, period } = view;
   if (consumer !== undefined || !period) return null;
-  const { used, limit, balance } = quotaUse(view, period.id);
+  const { used, limit, exceeded, balance } = quotaUse(view, period.id);
   const { left, runsOutOn = null } = outlookOf(view);
   const next = periodAt(license, period.until);
   return {
@@ -23,6 +25,8 @@ export function customerBalance(view: LicenseView, { consumer }: Link): Customer
     limit,
     left: left === undefined ? null : formatAmount(left),
     overage: balance?.overage ?? "0",
+    allowedOverage: balance?.allowedOverage ?? "0",
+    exceeded,
     runsOutOn,
     periodEndsAt: iso(period.until),
     renews: next !== undefined && !next.quota.prepaid,
@@ -31,9 +35,8 @@ export function customerBalance(view: LicenseView, { consumer }: Link): Customer
 
 /** Leaves out the limits that can refuse no call, and the quota's own cap, which is the balance. */
 export function customerLimits(view: LicenseView, link: Link, scope: Scope): CustomerLimit[] {
-  if (!isOwnScope(view, link, scope)) return [];
-  // A token's totals include its calls under any consumer that had it earlier.
-  const hidesUse = link.consumer !== undefined && scope.token !== undefined;
+  const hidesUse = mayBeInherited(link, scope);
+  if (!isOwnScope(view, link, scope) || (hidesUse && isNarrowed(scope))) return [];
   return limitsOf(view, scope, view.period).flatMap((use) => {
     const { rule, meter, interval, limit, used, reached, resetsAt, concurrent } = use;
     const enforcement = use.enforcement ?? view.license.enforcement;
@@ -51,7 +54,9 @@ export function customerBlocks(view: LicenseView, link: Link, record: BlockRecor
   if (isOwnScope(view, link, scope)) {
     // The block's own `message` is not used: up to release 0.3.0, it quoted the private note.
     const message = reason === "Manual" ? record?.manual?.message : undefined;
-    return [{ of: "own", scope, action, reason, meter, interval, limit, requestsPerMinute, until, message }];
+    const isPartial = mayBeInherited(link, scope) && isNarrowed(scope);
+    const shown = isPartial ? { scope: { token: scope.token }, isPartial } : { scope };
+    return [{ of: "own", ...shown, action, reason, meter, interval, limit, requestsPerMinute, until, message }];
   }
   return isSharedScope(scope) ? [{ of: narrowness(scope) === 0 ? "license" : "some models", reason, until }] : [];
 }

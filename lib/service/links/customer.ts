@@ -28,8 +28,8 @@ interface ListQuery {
   cursor?: string | undefined;
 }
 
-const PAGE_SCOPES = 500;
-const PAGE_BLOCKS = 1000;
+/** Counting and checks read the same partitions, so a link that is used at its full rate must take little of them. */
+const PAGE_SIZE = 200;
 
 const scopeOf = ({ license, consumer }: Link): Scope => (consumer === undefined ? { license } : { license, consumer });
 
@@ -85,7 +85,7 @@ export function listCustomerLimits(core: Core, link: Link, query: ListQuery): Pr
       const { scopes, next } = await pageOfScopes(
         reader,
         view,
-        { ...books, token, consumer: owner.consumer, size: PAGE_SCOPES },
+        { ...books, token, consumer: owner.consumer, size: PAGE_SIZE },
         cursor === undefined ? undefined : decodeCursor(scopePositionSchema, cursor),
       );
       // The owner's own limits come first, even if it has no usage yet.
@@ -99,7 +99,12 @@ export function listCustomerLimits(core: Core, link: Link, query: ListQuery): Pr
 
 export function listCustomerBlocks(core: Core, link: Link, query: ListQuery): Promise<ResponseOf<"customerBlocks">> {
   return withEncryptedCursor(link, "blocks", query, async (cursor) => {
-    const { items, next } = await pageOfBlocks(core.db, { license: link.license }, { cursor, size: PAGE_BLOCKS });
+    const owner = { license: link.license, token: query.token };
+    // Even an empty page would tell, by its cursor, that another consumer has a token of this id.
+    const isHidden =
+      query.token !== undefined && !(await core.ledger.inspect(link.license, (view) => isOwnScope(view, link, owner)));
+    if (isHidden) return { items: [], next: null };
+    const { items, next } = await pageOfBlocks(core.db, owner, { cursor, size: PAGE_SIZE });
     const records = items.map(recordIfReadable);
     const blocks = await core.ledger.inspect(link.license, (view) =>
       records.flatMap((record) => customerBlocks(view, link, record)),

@@ -67,7 +67,7 @@ function CallList({ customer, params }: { customer: Customer; params: CallQuery 
   const state = useApiQuery(["calls", params], (api) => readCalls(api, params));
   const tools = (
     <>
-      <Search label="A key's whole id" />
+      <Search label="Key id" />
       <CsvButton name="calls.csv" records={(api) => recordsOf(api, customer, params)} />
     </>
   );

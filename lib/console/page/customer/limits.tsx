@@ -1,18 +1,12 @@
 import type { VNode } from "preact";
 import type { Customer, CustomerLimit } from "../../../contract/customer.ts";
-import { accumulatePages, useApiQuery } from "../data/queries.ts";
 import { timeColumn } from "../parts/columns.tsx";
 import { Search, useFinishedSearch } from "../parts/controls.tsx";
 import { type Column, ListPanel } from "../parts/table.tsx";
-import { Amount, Badge, fullness, Gauge, Text } from "../parts/values.tsx";
+import { Amount, Badge, Gauge, Text } from "../parts/values.tsx";
+import { fullestFirst, useLimits } from "./lists.ts";
 import type { CustomerProps } from "./page.tsx";
 import { describeCalls, describeLimit } from "./words.ts";
-
-const MOST_LIMITS = 2000;
-
-const shareUsed = ({ used, limit, reached }: CustomerLimit): number => (used ? fullness(used, limit) : Number(reached));
-const fullestFirst = (limits: CustomerLimit[]): CustomerLimit[] =>
-  limits.toSorted((a, b) => shareUsed(b) - shareUsed(a));
 
 function limitColumns(customer: Customer): Column<CustomerLimit>[] {
   return [
@@ -40,19 +34,21 @@ function limitColumns(customer: Customer): Column<CustomerLimit>[] {
 
 export function Limits({ customer }: CustomerProps): VNode {
   const token = useFinishedSearch();
-  const state = useApiQuery(["limits", token], (api) =>
-    accumulatePages(api.pages("customerLimits", { params: { token } }), MOST_LIMITS),
-  );
+  const state = useLimits(token);
   return (
     <ListPanel
       title="Limits"
-      hint={customer.isWholeLicense ? "The fullest come first." : "To see the limits of one key, give its id."}
-      tools={<Search label="A key's whole id" />}
+      hint={
+        customer.isWholeLicense
+          ? "Each is listed once it has usage. The fullest come first."
+          : "To see the limits of one key, give its id."
+      }
+      tools={<Search label="Key id" />}
       state={state}
       columns={limitColumns(customer)}
       select={fullestFirst}
       empty={token ? "That key has no limit of its own, or has made no call." : "There are no limits to show."}
-      truncated="There are more limits than are listed here. Give a key's id to see its own."
+      truncated="There are too many keys to look at them all. Give a key's whole id to see its limits."
     />
   );
 }

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import type { Customer, CustomerBlock } from "../../../contract/customer.ts";
 import { useAddress } from "../address.ts";
-import { accumulatePages, isDenied, type List, type QueryState, USER_KEY, useApiQuery } from "../data/queries.ts";
+import { isDenied, type List, type QueryState, USER_KEY, useApiQuery } from "../data/queries.ts";
 import { Frame } from "../frame.tsx";
 import { Heading } from "../parts/layout.tsx";
 import { Loaded } from "../parts/states.tsx";
@@ -10,6 +10,7 @@ import { Time, Zone } from "../parts/values.tsx";
 import { Blocks } from "./blocks.tsx";
 import { Calls } from "./calls.tsx";
 import { Limits } from "./limits.tsx";
+import { useBlocks } from "./lists.ts";
 import { Statements } from "./statements.tsx";
 import { Summary } from "./summary.tsx";
 import { Usage } from "./usage.tsx";
@@ -18,8 +19,6 @@ export interface CustomerProps {
   customer: Customer;
   blocks: QueryState<List<CustomerBlock>>;
 }
-
-const MOST_BLOCKS = 5000;
 
 const TABS = [
   { view: undefined, title: "Usage", View: Usage },
@@ -45,7 +44,7 @@ function Tabs(props: CustomerProps): VNode {
 
 export function CustomerPage(): VNode {
   const state = useApiQuery([USER_KEY], (api) => api.call("customer"));
-  const blocks = useApiQuery(["blocks"], (api) => accumulatePages(api.pages("customerBlocks"), MOST_BLOCKS));
+  const blocks = useBlocks();
   return (
     <Frame place="customer">
       {isDenied(state.error) ? (

@@ -6,7 +6,7 @@ import { amountCell, type Cell } from "../../../present/csv.ts";
 import { type List, useApiQuery } from "../data/queries.ts";
 import { CsvButton } from "../parts/csv.tsx";
 import { type Column, ListPanel } from "../parts/table.tsx";
-import { Amount, Text } from "../parts/values.tsx";
+import { Amount, Time } from "../parts/values.tsx";
 import { capitalised } from "./words.ts";
 
 const AMOUNTS = [
@@ -21,7 +21,7 @@ const AMOUNTS = [
 
 /** A statement's own period, or one of its corrections. */
 type Line = Pick<CustomerStatement, "number" | "date" | "period"> &
-  Partial<Pick<CustomerStatement, (typeof AMOUNTS)[number][0]>> & { kind: "statement" | "correction" };
+  Partial<Pick<CustomerStatement, "from" | (typeof AMOUNTS)[number][0]>> & { kind: "statement" | "correction" };
 
 function linesOf({ corrections, ...statement }: CustomerStatement): Line[] {
   const { number, date } = statement;
@@ -52,11 +52,16 @@ const COLUMNS: Column<Line>[] = [
   {
     title: "Statement",
     kind: "prose",
-    cell: ({ number, date, period, kind }) => (
+    cell: ({ number, date, from, kind }) => (
       <>
         No. {number}, {formatDate(date, "day")}
         <small>
-          <Text>{kind === "correction" ? `Corrects ${period}` : (period ?? "Only corrections")}</Text>
+          {kind === "correction" && "A correction of an earlier period"}
+          {from && (
+            <>
+              For the period from <Time at={from} style="day" />
+            </>
+          )}
         </small>
       </>
     ),

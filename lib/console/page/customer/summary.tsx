@@ -1,12 +1,15 @@
 import Big from "big.js";
 import type { VNode } from "preact";
+import { distinctBy } from "../../../base/collections.ts";
 import { formatDate } from "../../../base/format-date.ts";
 import type { Customer, CustomerBalance, CustomerLimit } from "../../../contract/customer.ts";
-import { amount, pluralize } from "../../../present/words.ts";
+import { isShortWindow } from "../../../model/blocks/block.ts";
+import { amount } from "../../../present/words.ts";
 import { useAddress } from "../address.ts";
-import { Figure, Notices } from "../parts/layout.tsx";
-import { Amount, fullness, Gauge, Text, Time } from "../parts/values.tsx";
-import { severestFirst, toneOf } from "./blocks.tsx";
+import { Figure, Notice, Notices } from "../parts/layout.tsx";
+import { Amount, Gauge, Text, Time } from "../parts/values.tsx";
+import { TOO_MANY_BLOCKS, toneOf } from "./blocks.tsx";
+import { fullestFirst } from "./lists.ts";
 import type { CustomerProps } from "./page.tsx";
 import { describeLimit, explainBlock } from "./words.ts";
 
@@ -15,41 +18,60 @@ import { describeLimit, explainBlock } from "./words.ts";
 const BLOCKS_EXPLAINED = 2;
 
 export function Summary({ customer, blocks }: CustomerProps): VNode {
-  const known = severestFirst(blocks.progress?.isComplete ? blocks.progress.value.rows : customer.blocks);
+  const list = blocks.progress?.isComplete ? blocks.progress.value : undefined;
+  // The blocks on all calls come first. Two blocks may read alike, since a consumer is told little of some.
+  const notices = [...customer.blocks, ...(list?.rows ?? [])].map((block) => ({
+    tone: toneOf(block),
+    sentence: Object.values(explainBlock(block, customer)).join(" "),
+  }));
+  const distinct = distinctBy(notices, ({ sentence }) => sentence);
   const { withChanges } = useAddress();
-  const more = known.length - BLOCKS_EXPLAINED;
   return (
     <>
       <div class="figures two">
         <Allowance customer={customer} />
       </div>
       <section class="explained" aria-label="Refused calls">
-        {known.slice(0, BLOCKS_EXPLAINED).map((block, index) => (
-          <Notices
-            key={index}
-            tone={toneOf(block)}
-            sentences={[Object.values(explainBlock(block, customer)).join(" ")]}
-          />
+        {distinct.slice(0, BLOCKS_EXPLAINED).map(({ tone, sentence }) => (
+          <Notices key={sentence} tone={tone} sentences={[sentence]} />
         ))}
-        {more > 0 && (
-          <a href={withChanges({ view: "blocks", search: undefined })}>See {pluralize(more, "more block")}</a>
+        {distinct.length > BLOCKS_EXPLAINED && (
+          <a href={withChanges({ view: "blocks", search: undefined })}>See the other blocks</a>
         )}
-        {known.length === 0 && blocks.progress?.isComplete && (
-          <Notices tone="good" sentences={["No key is blocked."]} />
-        )}
+        {list && distinct.length === 0 && <NoBlock isTruncated={list.isTruncated} customer={customer} />}
         {blocks.error && <Notices tone="warning" sentences={["Cannot check now which keys are blocked."]} />}
       </section>
     </>
   );
 }
 
-/** With no balance to show, the limit that is nearest to being reached says how much is left. */
-function Allowance({ customer: { balance, limits, isWholeLicense, today } }: { customer: Customer }): VNode {
-  const counted = limits.flatMap(({ used, ...limit }) => (used === undefined ? [] : { ...limit, used }));
-  const [fullest] = counted.sort((a, b) => fullness(b.used, b.limit) - fullness(a.used, a.limit));
+/** A consumer is not shown a block on an end user of the whole license, or on a token that has made no call yet. */
+function NoBlock({ isTruncated, customer }: { isTruncated: boolean | undefined; customer: Customer }): VNode {
+  if (isTruncated) return <Notice tone="plain">{TOO_MANY_BLOCKS}</Notice>;
+  if (customer.isWholeLicense) return <Notice tone="good">No key is blocked.</Notice>;
+  return (
+    <Notice tone="plain">
+      No block names your account, or a key that it has used. If a call is refused all the same, its reply says why.
+    </Notice>
+  );
+}
+
+const SHARED = "You also share an allowance with others, which may run out first.";
+
+/** With no cap to show, the limit that is nearest to being reached says how much is left. A rate limit does not. */
+function Allowance({
+  customer: { balance, limits, blocks, isWholeLicense, today },
+}: {
+  customer: Customer;
+}): VNode | null {
+  const lasting = limits.filter(({ interval }) => interval !== undefined && !isShortWindow(interval));
+  const [fullest] = fullestFirst(lasting);
+  if (balance && (balance.limit !== null || !fullest)) return <BalanceFigures balance={balance} today={today} />;
   if (isWholeLicense && !balance) return <Figure label="Left">No active allowance</Figure>;
-  if (fullest && !balance?.limit) return <LimitFigures limit={fullest} />;
-  if (balance) return <BalanceFigures balance={balance} today={today} />;
+  // What is left of a consumer's own limit would mislead while its whole license is blocked.
+  if (blocks.some(({ of }) => of === "license")) return null;
+  const remark = isWholeLicense ? undefined : SHARED;
+  if (fullest) return <LimitFigures limit={fullest} remark={remark} />;
   return (
     <Figure label="Left" note="Your calls draw on an allowance that you share with others.">
       No limit of your own
@@ -66,15 +88,17 @@ function UsedOf({ used, limit, of }: { used: string; limit: string; of: string }
   );
 }
 
-function LimitFigures({ limit }: { limit: CustomerLimit & { used: string } }): VNode {
-  const { used, reached, resetsAt = null, interval } = limit;
+function LimitFigures({ limit, remark }: { limit: CustomerLimit; remark: string | undefined }): VNode {
+  const { used = "0", reached, resetsAt = null, interval } = limit;
+  const note = (
+    <>
+      <UsedOf used={used} limit={limit.limit} of={describeLimit(limit)} />
+      <div>{remark}</div>
+    </>
+  );
   return (
     <>
-      <Figure
-        label="Left"
-        tone={reached ? "bad" : "plain"}
-        note={<UsedOf used={used} limit={limit.limit} of={describeLimit(limit)} />}
-      >
+      <Figure label="Left of your limit" tone={reached ? "bad" : "plain"} note={note}>
         <Amount value={reached ? "0" : new Big(limit.limit).minus(used).toFixed()} />
       </Figure>
       <Figure label={interval === "quota" ? "Period ends" : "Renews"}>
@@ -84,16 +108,24 @@ function LimitFigures({ limit }: { limit: CustomerLimit & { used: string } }): V
   );
 }
 
+function describeOverage({ overage, allowedOverage }: CustomerBalance): string | undefined {
+  if (allowedOverage === "0") return undefined;
+  const used = `${amount(overage)} used`;
+  return allowedOverage === "unlimited"
+    ? `After that, calls go on as extra usage: ${used}`
+    : `After that, ${amount(allowedOverage)} extra units are allowed: ${used}`;
+}
+
 function BalanceFigures({ balance, today }: { balance: CustomerBalance; today: string }): VNode {
-  const { used, limit, left, overage, runsOutOn, renews, periodEndsAt } = balance;
+  const { used, limit, left, exceeded, runsOutOn, renews, periodEndsAt } = balance;
   const use =
     limit === null ? `${amount(used)} units used this period` : <UsedOf used={used} limit={limit} of="units" />;
-  const extra = overage !== "0" && <div>{amount(overage)} of them are extra usage</div>;
+  const extra = <div>{describeOverage(balance)}</div>;
   const end = renews ? "Renews" : "Period ends";
   const runsOut = left !== "0" && runsOutOn;
   return (
     <>
-      <Figure label="Units left" tone={left === "0" ? "bad" : "plain"} note={[use, extra]}>
+      <Figure label="Units left" tone={exceeded ? "bad" : left === "0" ? "warning" : "plain"} note={[use, extra]}>
         {left === null ? "No cap" : <Amount value={left} />}
       </Figure>
       {runsOut ? (
@@ -102,7 +134,7 @@ function BalanceFigures({ balance, today }: { balance: CustomerBalance; today: s
           tone="warning"
           note={
             <>
-              At the present rate. {end} <Time at={periodEndsAt} />
+              At the present rate, or as a top-up expires. {end} <Time at={periodEndsAt} />
             </>
           }
         >

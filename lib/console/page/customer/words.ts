@@ -61,7 +61,8 @@ function describeEffect(block: CustomerBlock, customer: Customer): string {
     return `${block.of === "license" ? "All calls" : "Calls to some models"} are refused or slowed.`;
   const { scope, action, requestsPerMinute = 0 } = block;
   const effect = action === "throttle" ? `slowed to ${pluralize(requestsPerMinute, "request")} a minute` : "refused";
-  return `${describeCalls(scope, customer)} are ${effect}.`;
+  const calls = describeCalls(scope, customer);
+  return `${block.isPartial ? calls.replace("Calls", "Some calls") : calls} are ${effect}.`;
 }
 
 export function explainBlock(block: CustomerBlock, customer: Customer): Record<"effect" | "cause" | "end", string> {

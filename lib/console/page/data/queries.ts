@@ -118,16 +118,18 @@ interface Page<T> {
   unreadable?: Unreadable[] | undefined;
 }
 
-/** Yields all the rows read so far after each page, and stops once there are at least `most`. */
+/** Yields all the rows read so far after each page, and stops at `most` rows or `mostPages` pages. */
 export async function* accumulatePages<P extends Page<unknown>>(
   pages: AsyncIterable<P>,
   most = Number.POSITIVE_INFINITY,
+  mostPages = Number.POSITIVE_INFINITY,
 ): AsyncGenerator<List<P["items"][number]> & { lastPage: P }> {
   const leftOut = new LeftOut();
   let rows: P["items"][number][] = [];
+  let pagesRead = 0;
   for await (const page of leftOut.watch(pages)) {
     rows = rows.concat(page.items);
-    const isTruncated = rows.length >= most && page.next !== null;
+    const isTruncated = (++pagesRead >= mostPages || rows.length >= most) && page.next !== null;
     yield { rows, unreadable: leftOut.unreadable, isTruncated, lastPage: page };
     if (isTruncated) return;
   }
