@@ -223,6 +223,23 @@ describe("erase", () => {
     expect((await stack.totals())["license acme"]).toBe("2 in 2");
   });
 
+  test("a warning that an edit gives just before the counters go does not bring the value back", async () => {
+    const taps = {};
+    const limitedTo = (aToken) => license({ rules: [{ limits: [{ per: { field: "user" }, max: { aToken } }] }] });
+    const stack = await stackWith([limitedTo(100)], { adapt: tapped(taps, HOURLY) });
+    const other = await stackWith([], { environment: { STAGE: stack.STAGE } });
+    await stack.send(event({ user: ADA, aToken: 6 }));
+    const deletion = stall((body) => body.includes('"Delete"') && body.includes(ADA));
+    taps.api = deletion.tap;
+    const erasing = erase(stack);
+    await deletion.reached;
+    await other.put(limitedTo(10));
+    expect(await other.list("history", { id: "acme" })).toContainEqual(expect.objectContaining({ type: "warning" }));
+    deletion.release();
+    expect(await erasing).toMatchObject({ complete: true, counters: 1 });
+    expect(await holding(stack, ADA)).toEqual([]);
+  });
+
   test("two callers at once both come to an end", async () => {
     const stack = await stackWith([license()]);
     await stack.send(...twice({ user: ADA }));

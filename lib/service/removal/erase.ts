@@ -63,6 +63,8 @@ export async function runErasure(core: Core, run: Run<JobOf<"erase">>): Promise<
     job.erased[name] += count;
     return next;
   };
+  const foldLatest = (): Promise<void> =>
+    ledger.update(license, author, noteRemoval).then(() => foldForGood(core, license));
   try {
     return await runStages(core, run, {
       journal: () => foldForGood(core, license),
@@ -70,13 +72,17 @@ export async function runErasure(core: Core, run: Run<JobOf<"erase">>): Promise<
         counting("calls", eraseFromCalls(db, (await readLicense(core, license)).license, erasure, cursor)),
       // A correction that read a call before the value left it would bring the key's counter back. This makes it read
       // again, or folds what it has committed.
-      corrections: () => ledger.update(license, author, noteRemoval).then(() => foldForGood(core, license)),
+      corrections: foldLatest,
       counters: async (cursor) => {
         // An erasure that an earlier release began resumes here, before anything has moved the license's counters.
         await ledger.inspect(license, () => undefined);
         return counting("counters", eraseCounters(db, license, erasure, cursor));
       },
       grants: () => eraseFromGrantNotes(db, license, erasure),
+      // A review that read a counter before it went may have warned of the key, and noted that in the journal. The next
+      // fold would make a counter of that note, so it is folded and deleted now. With no usage, no new note can follow.
+      warnings: foldLatest,
+      notesOfWarnings: async (cursor) => (await eraseCounters(db, license, erasure, cursor)).next,
       caches: () =>
         ledger.update(license, author, (draft) => {
           noteRemoval(draft);
