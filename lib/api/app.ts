@@ -33,8 +33,13 @@ type App = Hono<{ Bindings: Incoming }>;
 
 const ROUTE_NAMES = Object.keys(ROUTES).filter((name): name is RouteName => name in ROUTES);
 
+/** A router that goes by `Incoming`'s path, and not by the request's URL. */
+export function newRouter(): App {
+  return new Hono({ getPath: (_, options) => options?.env?.path ?? "" });
+}
+
 export function createApp(core: Core, environment: Environment, identify: Identify): App {
-  const app: App = new Hono({ getPath: (_, options) => options?.env?.path ?? "" });
+  const app = newRouter();
   const operations = createOperations(core, environment);
   for (const name of ROUTE_NAMES) addRoute(app, name, operations, identify);
   app.notFound(() => problem(404, "not-found", "There is no such route."));

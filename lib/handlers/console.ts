@@ -1,6 +1,5 @@
 import type { APIGatewayProxyStructuredResultV2 } from "aws-lambda";
-import { Hono } from "hono";
-import { createApp, type Identify, type Incoming } from "../api/app.ts";
+import { createApp, type Identify, newRouter } from "../api/app.ts";
 import { SignIn } from "../api/sign-in.ts";
 import { BOUNDS } from "../base/bounds.ts";
 import { Refusal } from "../base/refusal.ts";
@@ -38,7 +37,7 @@ export function consoleHandler(platform: Platform, pageFolder: string): Handler<
   const api = createApp(core, environment, identifyVisitor(core, signIn, hasLinks));
   const usualHeaders = strictHeaders();
 
-  const site = new Hono<{ Bindings: Incoming }>({ getPath: (_, options) => options?.env?.path ?? "" })
+  const site = newRouter()
     .all(`${API_PATH}/*`, usualHeaders, ({ req, env }) =>
       env.body.length > BOUNDS.consoleRequestBytes
         ? bodyTooLarge()

@@ -19,6 +19,10 @@ export function pluralize(count: number, noun: string): string {
   return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+export function capitalised(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
 /** Puts commas between the thousands of a decimal. */
 export function amount(decimal: string): string {
   return decimal.replace(/\d+/, (whole) => BigInt(whole).toLocaleString("en-US"));

@@ -1,4 +1,4 @@
-import { formatAmount } from "../../base/amount.ts";
+import { amountOrNull } from "../../base/amount.ts";
 import { iso } from "../../base/time.ts";
 import type { CustomerBalance, CustomerBlock, CustomerLimit } from "../../contract/customer.ts";
 import { outlookOf } from "../../model/balance/outlook.ts";
@@ -23,7 +23,7 @@ export function customerBalance(view: LicenseView, { consumer }: Link): Customer
   return {
     used,
     limit,
-    left: left === undefined ? null : formatAmount(left),
+    left: amountOrNull(left),
     overage: balance?.overage ?? "0",
     allowedOverage: balance?.allowedOverage ?? "0",
     exceeded,

@@ -5,6 +5,7 @@ import { formatDate } from "../../../base/format-date.ts";
 import type { ApiClient } from "../../../contract/client.ts";
 import type { Customer, CustomerCall } from "../../../contract/customer.ts";
 import { amountCell, type Cell } from "../../../present/csv.ts";
+import { capitalised } from "../../../present/words.ts";
 import { accumulatePages, type List, useApiQuery } from "../data/queries.ts";
 import { callColumn, textColumn } from "../parts/columns.tsx";
 import { Search, useFinishedSearch } from "../parts/controls.tsx";
@@ -13,7 +14,6 @@ import { WithRange } from "../parts/range.tsx";
 import { type Column, ListPanel } from "../parts/table.tsx";
 import { Amount } from "../parts/values.tsx";
 import type { CustomerProps } from "./page.tsx";
-import { capitalised } from "./words.ts";
 
 const MOST_CALLS = 1000;
 

@@ -3,11 +3,11 @@ import { formatDate } from "../../../base/format-date.ts";
 import type { ApiClient } from "../../../contract/client.ts";
 import type { CustomerStatement } from "../../../contract/customer.ts";
 import { amountCell, type Cell } from "../../../present/csv.ts";
+import { capitalised } from "../../../present/words.ts";
 import { type List, useApiQuery } from "../data/queries.ts";
 import { CsvButton } from "../parts/csv.tsx";
 import { type Column, ListPanel } from "../parts/table.tsx";
 import { Amount, Time } from "../parts/values.tsx";
-import { capitalised } from "./words.ts";
 
 const AMOUNTS = [
   ["allowance", "allowance"],

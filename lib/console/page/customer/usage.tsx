@@ -8,6 +8,7 @@ import { formatDate } from "../../../base/format-date.ts";
 import type { Customer, CustomerDay } from "../../../contract/customer.ts";
 import { isShortEnough, MOST_CUSTOMER_DAYS } from "../../../contract/routes/customer.ts";
 import { amountCell, type Cell } from "../../../present/csv.ts";
+import { capitalised } from "../../../present/words.ts";
 import { useAddress } from "../address.ts";
 import { stackedBars } from "../charts/bars.ts";
 import { columnsOf } from "../charts/columns.ts";
@@ -21,7 +22,7 @@ import { Loaded } from "../parts/states.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 import { Amount, CallsLink } from "../parts/values.tsx";
 import type { CustomerProps } from "./page.tsx";
-import { capitalised, meterName } from "./words.ts";
+import { meterName } from "./words.ts";
 
 export function Usage({ customer }: CustomerProps): VNode {
   return (

@@ -10,10 +10,6 @@ export function meterName(meter: string): string {
   return meter === "aToken" ? "units" : meter;
 }
 
-export function capitalised(text: string): string {
-  return text.charAt(0).toUpperCase() + text.slice(1);
-}
-
 /** The calls that a scope covers, such as "Calls with key k-1 to model gpt-4o". */
 export function describeCalls(
   { consumer, token, nexus, group, key }: CustomerScope,

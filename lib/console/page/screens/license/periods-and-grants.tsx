@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { localDay } from "../../../../base/calendar.ts";
 import type { GrantView, StatedPeriodView } from "../../../../contract/balances.ts";
 import type { LicenseOutlook } from "../../../../contract/reports.ts";
-import { describeDifference } from "../../../../present/words.ts";
+import { capitalised, describeDifference } from "../../../../present/words.ts";
 import { DialogButton } from "../../actions/dialog.tsx";
 import { RevokeDialog } from "../../actions/grant.tsx";
 import { licenseAddress } from "../../address.ts";
@@ -106,9 +106,7 @@ function grantColumns(outlook: LicenseOutlook): Column<GrantView>[] {
     },
     {
       title: "State",
-      cell: ({ state }) => (
-        <Badge tone={state === "valid" ? "good" : "plain"}>{state.charAt(0).toUpperCase() + state.slice(1)}</Badge>
-      ),
+      cell: ({ state }) => <Badge tone={state === "valid" ? "good" : "plain"}>{capitalised(state)}</Badge>,
     },
     amountColumn("aToken", ({ aToken }) => aToken),
     amountColumn("Spent", ({ spent }) => spent),
