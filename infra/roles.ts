@@ -31,6 +31,12 @@ function table(role: TableRole, actions: string[], partitions?: string[]): objec
   );
 }
 
+/** Forbids actions on these partitions of the ledger table, whatever another statement allows. */
+function deny(actions: string[], partitions: string[]): object {
+  const Condition = { "ForAnyValue:StringLike": { "dynamodb:LeadingKeys": partitions } };
+  return { ...table("ledger", actions), Effect: "Deny", Condition };
+}
+
 function index(name: string): object {
   return allow(["dynamodb:Query"], joined(attribute(tableId("blocks"), "Arn"), `/index/${name}`));
 }
@@ -52,8 +58,16 @@ const commits = [
   table("blocks", [...READS, ...WRITES]),
 ];
 const servesApi = [...commits, index(DUE_INDEX), index(UNSENT_INDEX)];
-// Without sign-in, the console's function can change nothing but a link's count of requests.
-const servesLinks = [table("ledger", READS), table("blocks", READS), table("ledger", ["UpdateItem"], ["visits#*"])];
+// Without sign-in, the console's function can change nothing but the counts of visits. Nor can it read parked rows,
+// which may hold prompts, or the webhooks' secrets.
+const servesLinks = [
+  table("ledger", READS),
+  table("blocks", READS, ["blocks#*"]),
+  table("ledger", ["UpdateItem"], ["visits#*"]),
+  deny(READS, ["parked#*", "arrivals", "webhooks"]),
+];
+// No action of the console changes an endpoint.
+const servesStaff = [...servesApi, deny([...WRITES, "BatchWriteItem"], ["webhooks"])];
 
 // These EC2 actions are used by Lambda itself, and take no narrower resource.
 const INTERFACES = [
@@ -116,7 +130,7 @@ const permissions = ({ hasTms, hasSignIn }: Features): Record<FunctionName, obje
     index(UNSENT_INDEX),
   ],
   api: servesApi,
-  console: hasSignIn ? servesApi : servesLinks,
+  console: hasSignIn ? servesStaff : servesLinks,
 });
 
 export function role(name: FunctionName, features: Features): Resources {

@@ -118,10 +118,10 @@ async function exercise() {
   return { calls, emitted };
 }
 
-function allows({ Action, Resource, Condition }, { action, table, pk, index }) {
+function covers({ Action, Resource, Condition = {} }, { action, table, pk, index }) {
   const arn = { "Fn::GetAtt": [`${table === "ledger" ? "Ledger" : "Blocks"}Table`, "Arn"] };
   const resource = index ? { "Fn::Join": ["", [arn, `/index/${index}`]] } : arn;
-  const partitions = Condition?.["ForAllValues:StringLike"]?.["dynamodb:LeadingKeys"] ?? ["*"];
+  const partitions = Object.values(Condition)[0]?.["dynamodb:LeadingKeys"] ?? ["*"];
   const matches = (pattern) => (pattern.endsWith("*") ? (pk ?? "").startsWith(pattern.slice(0, -1)) : pk === pattern);
   return (
     Action.includes(`dynamodb:${action}`) &&
@@ -130,24 +130,29 @@ function allows({ Action, Resource, Condition }, { action, table, pk, index }) {
   );
 }
 
+function allows(statements, call) {
+  const effects = statements.filter((statement) => covers(statement, call)).map(({ Effect }) => Effect);
+  return effects.includes("Allow") && !effects.includes("Deny");
+}
+
 // The console's function is played only under a link, so it is given its narrower role.
-const statementsOf = (name) =>
-  stackResources(ONLY_LINKS).Resources[functions[name].role].Properties.Policies[0].PolicyDocument.Statement;
+const statementsOf = (name, features = ONLY_LINKS) =>
+  stackResources(features).Resources[functions[name].role].Properties.Policies[0].PolicyDocument.Statement;
 
 test("each role allows the calls that its function makes", async () => {
   const { calls } = await exercise();
   expect(new Set(calls.map(({ name }) => name))).toEqual(new Set(FUNCTION_NAMES));
-  expect(calls.filter((call) => !statementsOf(call.name).some((statement) => allows(statement, call)))).toEqual([]);
+  expect(calls.filter((call) => !allows(statementsOf(call.name), call))).toEqual([]);
 });
 
 test("only the functions that need a secret can read it, and delivery cannot read a parked row", () => {
   const readers = (secret) => FUNCTION_NAMES.filter((name) => JSON.stringify(statementsOf(name)).includes(secret));
   expect(readers("tms.secretArn")).toEqual(["deliverTms", "sweep"]);
   expect(readers("brokerSecretArn")).toEqual(["ingest", "tmsCallback", "deliverMiddleware", "sweep"]);
-  const ofDelivery = ["deliverTms", "deliverMiddleware"].flatMap(statementsOf);
+  const ofDelivery = ["deliverTms", "deliverMiddleware"].flatMap((name) => statementsOf(name));
   for (const { table, pk } of [keys.parked("id"), { table: "ledger", pk: "parked" }]) {
     for (const action of ["BatchGetItem", "GetItem", "Query"])
-      expect(ofDelivery.filter((statement) => allows(statement, { action, table, pk }))).toEqual([]);
+      expect(allows(ofDelivery, { action, table, pk })).toBe(false);
   }
 });
 
@@ -155,7 +160,7 @@ test("what sends webhooks is outside the VPC, and the sender reads no license an
   expect([functions.webhooks.vpc, functions.api.vpc, provider.vpc]).toEqual([undefined, undefined, undefined]);
   for (const { table, pk } of [keys.parked("id"), keys.head("acme"), keys.history("acme", 1, 0)]) {
     for (const action of ["BatchGetItem", "GetItem", "Query"])
-      expect(statementsOf("webhooks").filter((statement) => allows(statement, { action, table, pk }))).toEqual([]);
+      expect(allows(statementsOf("webhooks"), { action, table, pk })).toBe(false);
   }
 });
 
@@ -210,7 +215,7 @@ test("without sign-in and links, nothing of the console is deployed", () => {
 });
 
 test("the console's function has its own API, throttle and concurrency, and under links alone changes no license", () => {
-  const { ConsoleApiStage, ConsoleRole, ApiRole } = RESOURCES.Resources;
+  const { ConsoleApiStage } = RESOURCES.Resources;
   expect(ConsoleApiStage.Properties).toMatchObject({
     ApiId: { Ref: "ConsoleApi" },
     DefaultRouteSettings: { ThrottlingRateLimit: 100 },
@@ -221,12 +226,27 @@ test("the console's function has its own API, throttle and concurrency, and unde
   ]);
   expect([functions.console.events, functions.console.vpc]).toEqual([undefined, undefined]);
 
-  const ofTables = (role) => role.Properties.Policies[0].PolicyDocument.Statement.slice(1);
-  expect(ofTables(ConsoleRole)).toEqual(ofTables(ApiRole));
   for (const { table, pk } of [keys.head("acme"), keys.link("prefix", "id"), keys.history("acme", 1, 0)]) {
     for (const action of ["PutItem", "UpdateItem", "DeleteItem", "BatchWriteItem"])
-      expect(statementsOf("console").filter((statement) => allows(statement, { action, table, pk }))).toEqual([]);
+      expect(allows(statementsOf("console"), { action, table, pk })).toBe(false);
   }
+});
+
+test("under links alone the console's function reads no parked row, endpoint or history", () => {
+  for (const { table, pk } of [keys.parked("id"), keys.endpoint("id"), keys.history("acme", 1, 0)]) {
+    for (const action of ["BatchGetItem", "GetItem", "Query"]) {
+      const call = { action, table, pk };
+      expect(["api", "console"].map((name) => allows(statementsOf(name), call))).toEqual([true, false]);
+    }
+  }
+});
+
+test("with sign-in the console's function may do what the API's does, except change an endpoint", async () => {
+  const ofApi = (await exercise()).calls.filter(({ name }) => name === "api");
+  const statements = statementsOf("console", ALL);
+  const refused = ofApi.filter((call) => !allows(statements, call));
+  expect(refused).toContainEqual(expect.objectContaining({ action: "PutItem" }));
+  expect(refused).toEqual(ofApi.filter(({ action, pk }) => pk === "webhooks" && /Put|Update|Delete/.test(action)));
 });
 
 const SIGN_IN = {
