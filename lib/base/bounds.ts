@@ -38,6 +38,8 @@ export const BOUNDS = {
   linkDays: 366,
   /** In each `LINK_WINDOW_MS`. */
   linkRequests: 60,
+  /** A second, by all of a license's links together. A partition takes 3,000. */
+  linkReadUnits: 1200,
   consoleRequestBytes: 100_000,
   /** Of a license's lists and maps that have no limit of their own. */
   listEntries: 50_000,

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { idSchema } from "../base/fields.ts";
-import { intervalName } from "../model/blocks/block.ts";
+import { blockSchema, intervalName } from "../model/blocks/block.ts";
 import { scopeSchema } from "../model/usage/scope.ts";
 import { periodSchema } from "./balances.ts";
 import { listOf } from "./lists.ts";
@@ -26,7 +26,7 @@ export const limitUseSchema = z
     reached: z.boolean(),
     resetsAt: z.string(),
     rule: z.union([z.literal("quota"), selectorSchema]).describe("The selector of the rule, or the quota's own cap."),
-    enforcement: z.string().optional().describe("Set if the limit has its own."),
+    enforcement: blockSchema.shape.action.optional().describe("Set if the limit has its own."),
     concurrent: z
       .literal(true)
       .optional()

@@ -7,6 +7,7 @@ import { type Action, deleteAction } from "./dynamo/actions.ts";
 import type { Database } from "./dynamo/database.ts";
 import { readItem, timeToLive } from "./dynamo/items.ts";
 import { keys, type Range, ranges } from "./dynamo/keys.ts";
+import type { Journal } from "./license/journal.ts";
 import { type Page, readPage } from "./paging.ts";
 
 // A secret is a hash of its license's id, and then 32 random bytes. The first part names the partition of the license's
@@ -65,14 +66,36 @@ export async function deleteLinksWhere(
 }
 
 export const LINK_WINDOW_MS = 10 * SECOND_MS;
+/** About what a page of block records takes. Besides the journal, no request reads more where counting does. */
+const UNITS_PER_VISIT = 50;
+/** A page of the journal takes one unit, unless a large batch has filled it. */
+const LINES_PER_UNIT = 25;
 
 /** Counts a request under a link. Returns false if the link has used up the requests of this window. */
-export async function countVisit(db: Database, { id }: Link): Promise<boolean> {
-  const window = Math.floor(db.clock.now() / LINK_WINDOW_MS);
+export function countVisit(db: Database, { id }: Link): Promise<boolean> {
+  return addToWindow(db, id, 1, { most: BOUNDS.linkRequests, windowMs: LINK_WINDOW_MS });
+}
+
+/**
+ * Counts the read units that a request may take, which include the whole journal. Returns false if the license's links
+ * have used up those of this second.
+ */
+export function countReads(db: Database, { license }: Link, { sealed, folded, lines }: Journal): Promise<boolean> {
+  const units = UNITS_PER_VISIT + Math.max(sealed - folded, Math.ceil(lines / LINES_PER_UNIT));
+  return addToWindow(db, prefixOf(license), units, { most: BOUNDS.linkReadUnits, windowMs: SECOND_MS });
+}
+
+async function addToWindow(
+  db: Database,
+  owner: string,
+  amount: number,
+  { most, windowMs }: { most: number; windowMs: number },
+): Promise<boolean> {
+  const window = Math.floor(db.clock.now() / windowMs);
   const edit = {
-    add: { visits: 1 },
-    set: { ttl: timeToLive((window + 1) * LINK_WINDOW_MS) },
-    guards: [{ attribute: "visits", below: BOUNDS.linkRequests }],
+    add: { visits: amount },
+    set: { ttl: timeToLive((window + 1) * windowMs) },
+    guards: [{ attribute: "visits", below: most }],
   };
-  return (await db.writeOnce({ at: keys.visits(id, window), edit })) !== undefined;
+  return (await db.writeOnce({ at: keys.visits(owner, window), edit })) !== undefined;
 }

@@ -1,5 +1,6 @@
 import assert from "node:assert";
 import { gzipSync } from "node:zlib";
+import { systemClock } from "../../lib/base/clock.ts";
 import { listen } from "../../lib/base/network.ts";
 import { startConsole } from "../../lib/console/server/console.ts";
 import { consoleServer } from "../../lib/local/servers.ts";
@@ -94,7 +95,9 @@ async function measure(browser, printed: string, view: View) {
 
 /** Runs `work` with a browser and the address of a console on a seeded store. */
 async function withConsole(endpoint: string, STAGE: string, work) {
-  const ours = await startOurs(endpoint, [], { STAGE, at: Date.now() });
+  // On a clock that stands still, the second in which a license's links are limited would never end.
+  const adapt = (name, platform) => (name === "console" ? { ...platform, clock: systemClock } : platform);
+  const ours = await startOurs(endpoint, [], { STAGE, adapt, at: Date.now() });
   const served = await startConsole(0, (path, init) => ours.fetch(new Request(`http://127.0.0.1${path}`, init)));
   const browser = await launchChromium();
   try {

@@ -12,6 +12,7 @@ import { gate } from "./gate.ts";
 import { growth } from "./growth.ts";
 import { inLineCalls, inLineReservation, inLineStreams } from "./in-line.ts";
 import { correctCalls, listCalls } from "./kept-calls.ts";
+import { linkFlood } from "./link-flood.ts";
 import { latency, renewal } from "./live.ts";
 import { hideLogs } from "./logs.ts";
 import { checkReads, namingEdit, nexusDays, sizes, sweepReads } from "./reads.ts";
@@ -71,6 +72,7 @@ const BENCHMARKS = {
   "reserve-rate": reservationRate(0),
   "reserve-behind": reservationRate(120_000),
   "check-rate": checkRate,
+  "link-flood": linkFlood,
   sizes,
   growth,
   scaling,
@@ -81,7 +83,7 @@ const BENCHMARKS = {
 };
 /** They time nothing, or nothing on DynamoDB Local. */
 const needsNoWarmUp = (name: string) =>
-  /^(units-|calls|reserve-|check-rate|growth|nexuses|naming|steady-hour|webhook-renewal|sweep|gate|sidecar|in-line|startup)/.test(
+  /^(units-|calls|reserve-|check-rate|link-flood|growth|nexuses|naming|steady-hour|webhook-renewal|sweep|gate|sidecar|in-line|startup)/.test(
     name,
   );
 /** What runs when no name is given. */

@@ -1,6 +1,9 @@
 import { DynamoDBClient } from "@aws-sdk/client-dynamodb";
+import { CONSOLE_CAPS } from "../../infra/console-api.ts";
 import { HOUR_MS, SECOND_MS } from "../../lib/base/time.ts";
+import { PAGE_FOLDER } from "../../lib/console/server/folder.ts";
 import { apiHandler } from "../../lib/handlers/api.ts";
+import { consoleHandler } from "../../lib/handlers/console.ts";
 import { localClientConfig } from "../../lib/local/dynamodb-local.ts";
 import { httpEvent, lambdaContext } from "../../lib/local/invoke.ts";
 import { type Layer, withLayers } from "../support/dynamo-protocol.ts";
@@ -18,8 +21,8 @@ const MOST_INSTANCES = 200;
 const TICK_MS = 10;
 
 /**
- * `ingest` and as many `api` instances as are needed, on a clock that charges AWS's delays and throttling, and nothing
- * for work. `layers` lie between them and the partitions.
+ * `ingest` and as many instances of `api` and `console` as are needed, on a clock that charges AWS's delays and
+ * throttling, and nothing for work. `layers` lie between them and the partitions.
  */
 export async function startSimulatedAws(endpoint: string, license: object, ...layers: Layer[]) {
   const clock = new SimulatedClock(NOW);
@@ -31,30 +34,34 @@ export async function startSimulatedAws(endpoint: string, license: object, ...la
     clients.push(withLayers(dynamo, ...layers, partitions.layer, partitions.readLayer));
     return clock.drive({ ...platform, dynamo }, awsDelayMs);
   }
-  let apiPlatform: object;
+  const platforms = {};
   const adapt = (name, platform) => {
-    if (name === "api") apiPlatform = platform;
+    platforms[name] = platform;
     return name === "ingest" ? onAws(platform) : platform;
   };
   const ours = await startOurs(endpoint, [license], { adapt });
 
-  const idle = [];
   let answers: { status: number; ms: number }[] = [];
-  let instances = 0;
+  const instances = { api: 0, console: 0 };
   /** As on Lambda, an instance takes one request at a time, and another starts when all are busy. */
-  async function invoke(request: Request) {
-    if (idle.length === 0) {
-      if (instances === MOST_INSTANCES) return { statusCode: 500 };
-      instances++;
-      idle.push(apiHandler(onAws(apiPlatform)));
-    }
-    const handler = idle.pop();
-    // Simulated time is far slower than the wall clock, which must not end an invocation.
-    const context = { ...lambdaContext("api"), getRemainingTimeInMillis: () => HOUR_MS };
-    const reply = await handler(await httpEvent(request), context);
-    idle.push(handler);
-    return reply;
+  function invoker(name: keyof typeof instances, most: number, handlerOf) {
+    const idle = [];
+    return async (request: Request) => {
+      if (idle.length === 0) {
+        if (instances[name] === most) return { statusCode: 500 };
+        instances[name]++;
+        idle.push(handlerOf(onAws(platforms[name])));
+      }
+      const handler = idle.pop();
+      // Simulated time is far slower than the wall clock, which must not end an invocation.
+      const context = { ...lambdaContext(name), getRemainingTimeInMillis: () => HOUR_MS };
+      const reply = await handler(await httpEvent(request), context);
+      idle.push(handler);
+      return reply;
+    };
   }
+  const invoke = invoker("api", MOST_INSTANCES, apiHandler);
+  const visit = invoker("console", CONSOLE_CAPS.concurrency, (platform) => consoleHandler(platform, PAGE_FOLDER));
 
   async function request(method: string, path: string, body?: object) {
     const start = clock.now();
@@ -74,7 +81,7 @@ export async function startSimulatedAws(endpoint: string, license: object, ...la
       seconds: (clock.now() - start) / SECOND_MS,
       answers: [...answers],
       throttled: partitions.throttled - throttledBefore,
-      instances,
+      instances: instances.api,
       writes: new Map(partitions.writes.spent),
       reads: new Map(partitions.reads.spent),
     };
@@ -99,7 +106,7 @@ export async function startSimulatedAws(endpoint: string, license: object, ...la
     await ours.close();
     for (const client of clients) client.destroy();
   }
-  return { ours, clock, request, measure, offering, close };
+  return { ours, clock, request, visit, measure, offering, close };
 }
 
 export type SimulatedAws = Awaited<ReturnType<typeof startSimulatedAws>>;

@@ -89,7 +89,7 @@ describe.skipIf(lacksChromium)("staff sign-in", async () => {
       {},
       { address: await page.getByLabel("The link's address").inputValue() },
     );
-    await shows(main(customer), "No limit of your own");
+    await shows(main(customer), "No overall limit of your own");
     await button(page, "Done").click();
     await shows(table(page, "Links"), /by operator@example\.com consumer linked/);
 

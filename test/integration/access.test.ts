@@ -4,7 +4,7 @@ import { ROUTES } from "../../lib/contract/routes.ts";
 import { startProvider } from "../support/openid-provider.ts";
 import { acme, NOW } from "../support/samples.ts";
 import { stackWith } from "../support/stack.ts";
-import { linkTo, visitor, WITH_LINKS } from "../support/visitors.ts";
+import { holderOf, linkTo, visitor, WITH_LINKS } from "../support/visitors.ts";
 import { intercept } from "../support/wire.ts";
 
 const provider = await startProvider();
@@ -24,9 +24,10 @@ const OF_ANY_LINK = words("customer customerDays customerLimits customerBlocks c
 const OF_LICENSE_LINK = [...OF_ANY_LINK, "customerStatements"];
 
 /** The routes that let a caller in. One that then refuses the empty request has still let them in. */
-async function routesOpenTo({ send }) {
+async function routesOpenTo({ send, pause }) {
   const open = [];
   for (const [name, { method, path }] of Object.entries(ROUTES)) {
+    await pause?.();
     const { status } = await send(path.replace(/\{\w+\}/g, "unknown"), { method });
     expect(status, name).toBeLessThan(429);
     if (status !== 401 && status !== 403) open.push(name);
@@ -70,7 +71,7 @@ test.each([
   const { secret } = await linkTo(before);
   const stack = await stackWith([], { environment: { ...environment, STAGE: before.STAGE } });
   expect(await routesOpenTo(await signedIn(stack, "reader"))).toEqual(ofReader.toSorted());
-  expect(await routesOpenTo(visitor(stack, `Link ${secret}`))).toEqual(ofLink.toSorted());
+  expect(await routesOpenTo(holderOf(stack, secret))).toEqual(ofLink.toSorted());
   expect((await stack.visit(new Request("http://127.0.0.1/console/"))).status).toBe(ofReader.length > 0 ? 200 : 404);
 });
 

@@ -6,7 +6,7 @@ import { ROUTES } from "../../lib/contract/routes.ts";
 import { linkSchema } from "../../lib/model/links/link.ts";
 import { range } from "../support/random.ts";
 import { acme, event, NOW, perToken, YEAR } from "../support/samples.ts";
-import { stackWith } from "../support/stack.ts";
+import { foldingOften, stackWith } from "../support/stack.ts";
 import { storedItems } from "../support/tables.ts";
 import { linkTo, visitor, WITH_LINKS } from "../support/visitors.ts";
 import { intercept } from "../support/wire.ts";
@@ -195,7 +195,8 @@ async function everyAnswer(link, tokens) {
     return isForLinks ? queries.map((query) => `${path}?${query}&${shape.from ? DAYS : ""}`) : [];
   });
   const answers = [];
-  for (const path of paths) answers.push(await link.get(path));
+  for (const path of paths) answers.push(await link.pause().then(() => link.get(path)));
+  expect(answers.map(({ status }) => status)).not.toContain(429);
   return answers;
 }
 
@@ -294,10 +295,45 @@ describe("what a link shows", () => {
     expect(await link.list("customerBlocks", { token: "k" })).toMatchObject([partial, partial, partial]);
   });
 
+  test("of a monitored license: no meter and no limit, even if a limit has an enforcement of its own", async () => {
+    const limits = [{ max: { cost: 9 } }, { max: { requests: 9 }, interval: "day", enforcement: "block" }];
+    const license = acme({ enforcement: "monitor", meters: { cost: { sum: "cost" } }, rules: [{ limits }] });
+    const stack = await stackWith([license], { environment });
+    await stack.send(event({ cost: 7 }));
+    const link = await linkTo(stack);
+    expect(await link.call("customer")).toMatchObject({ meters: [], limits: [] });
+    expect(JSON.stringify(await everyAnswer(link, []))).not.toContain("cost");
+  });
+
+  test("a limit that is inherited only where it is set, since a consumer's use does not say what is left of it", async () => {
+    const rules = [{ limits: [{ max: { aToken: 1000 }, interval: "day" }] }];
+    const stack = await stackWith([acme({ consumers: [{ id: "bot" }, { id: "rival" }], rules })], { environment });
+    await stack.send(event({ tokenId: "k", aToken: 100 }), event({ client: "rival", aToken: 890 }));
+    const [whole, own] = [await linkTo(stack), await linkTo(stack, "acme", { consumer: "bot" })];
+    expect(await whole.list("customerLimits")).toMatchObject([{ scope: {}, limit: "1000", used: "990" }]);
+    expect((await own.call("customer")).limits).toEqual([]);
+    expect(await own.list("customerLimits", { token: "k" })).toEqual([]);
+  });
+
+  test("a key's blocks, and then its consumer's, come before those of the license's many end users", async () => {
+    const rules = [{ limits: [{ max: { requests: 1 }, interval: "day", per: { field: "user" } }] }];
+    const stack = await stackWith([acme({ consumers: [{ id: "bot" }, { id: "rival" }], rules })], { environment });
+    await stack.send(event({ tokenId: "k" }), ...range(250).map((n) => event({ client: "rival", user: `user-${n}` })));
+    const [ofKey, ofBot] = [{ token: "k" }, { consumer: "bot", nexus: "o1" }];
+    for (const scope of [ofKey, ofBot, { consumer: "rival" }])
+      await stack.call("block", { body: { scope: { license: "acme", ...scope }, note: "n" } });
+    const [whole, own] = [await linkTo(stack), await linkTo(stack, "acme", { consumer: "bot" })];
+    const firstPage = async (link, params) =>
+      (await link.call("customerBlocks", { params })).items.map(({ scope }) => scope).filter(({ key }) => !key);
+    expect(await firstPage(own, {})).toEqual([ofBot]);
+    for (const link of [whole, own]) expect(await firstPage(link, { token: "k" })).toEqual([ofKey, ofBot]);
+  });
+
   test("no parameter names another license or consumer", async () => {
     const link = await linkTo(await busyLicense(), "acme", { consumer: "bot" });
     for (const { path, params } of Object.values(ROUTES).filter((route) => route.link === "any")) {
       for (const name of ["id", "license", "consumer", "client", "uuid", "by", "fields"]) {
+        await link.pause();
         const answer = await link.get(`${path}?${name}=rival&${params.shape.from ? DAYS : ""}`);
         expect(answer, `${path} ${name}`).toMatchObject({ status: 400 });
       }
@@ -333,28 +369,61 @@ describe("what a link shows", () => {
   });
 });
 
-test("a flood, under a link or a guessed secret, stops short of the items that counting needs", async () => {
-  const partitions = [];
-  const note = ({ body }, send) => {
-    partitions.push(...[...body.matchAll(/"(?::)?pk":\{"S":"([a-z]+)/g)].map(([, kind]) => kind));
-    return send();
-  };
-  const adapt = (name, platform) =>
-    name === "console" ? { ...platform, dynamo: intercept(platform.dynamo, note) } : platform;
-  const stack = await stackWith([acme()], { environment, adapt });
-  const [flooded, calm] = [await linkTo(stack), await linkTo(stack)];
-  const flood = async (caller, count) => {
+describe("a flood", () => {
+  /** A stack whose journal gains a page with each commit, and the kinds of partition that its console asks for. */
+  async function watchedStack(licenses) {
+    const partitions = [];
+    const note = ({ body }, send) => {
+      partitions.push(...[...body.matchAll(/"(?::)?pk":\{"S":"([a-z]+)/g)].map(([, kind]) => kind));
+      return send();
+    };
+    const paging = foldingOften({ tailBytes: 0, lines: 999, pages: 999 });
+    const adapt = (name, platform) =>
+      name === "console" ? { ...platform, dynamo: intercept(platform.dynamo, note) } : paging(name, platform);
+    return { stack: await stackWith(licenses, { environment, adapt }), partitions };
+  }
+  async function flood(caller, count) {
     const answers = await Promise.all(range(count).map(() => caller.get("/v1/customer")));
     return answers.map(({ status }) => status).sort();
-  };
-  expect(await flood(flooded, 70)).toEqual([...Array(60).fill(200), ...Array(10).fill(429)]);
-  expect(partitions.splice(0)).toContain("license");
+  }
 
-  expect(new Set(await flood(flooded, 20))).toEqual(new Set([429]));
-  expect(new Set(await flood(visitor(stack, `Link ${flooded.secret.slice(0, -4)}0000`), 20))).toEqual(new Set([401]));
-  expect(new Set(partitions)).toEqual(new Set(["links", "visits"]));
+  test("under a link or a guessed secret stops short of the items that counting needs", async () => {
+    const { stack, partitions } = await watchedStack([acme()]);
+    const [flooded, calm] = [await linkTo(stack), await linkTo(stack)];
+    for (const second of [1, 2, 3]) {
+      expect(await flood(flooded, 20)).toEqual(Array(20).fill(200));
+      await stack.runTo(NOW + second * 1000);
+    }
+    expect(partitions.splice(0)).toContain("license");
 
-  expect(await flood(calm, 1)).toEqual([200]);
-  await stack.runTo(NOW + 10_000);
-  expect(await flood(flooded, 1)).toEqual([200]);
+    expect(new Set(await flood(flooded, 20))).toEqual(new Set([429]));
+    const guesser = visitor(stack, `Link ${flooded.secret.slice(0, -4)}0000`);
+    expect(new Set(await flood(guesser, 20))).toEqual(new Set([401]));
+    expect(new Set(partitions)).toEqual(new Set(["links", "visits"]));
+
+    expect(await flood(calm, 1)).toEqual([200]);
+    await stack.runTo(NOW + 10_000);
+    expect(await flood(flooded, 1)).toEqual([200]);
+  });
+
+  test("under many links of one license reads its journal only so often, and leaves other licenses' links alone", async () => {
+    const { stack, partitions } = await watchedStack([acme(), acme({ id: "other", consumers: [] })]);
+    for (const _ of range(50)) await stack.send(event());
+    const links = [await linkTo(stack), await linkTo(stack), await linkTo(stack, "acme", { consumer: "bot" })];
+    const statuses = [];
+    for (const link of links) for (const _ of range(10)) statuses.push(...(await flood(link, 1)));
+    // Each request counts 50 units and the 50 pages, of the 1,200 that a second has.
+    expect(statuses).toEqual([...Array(12).fill(200), ...Array(18).fill(429)]);
+    expect(partitions.filter((kind) => kind === "journal")).toHaveLength(12 * 50);
+
+    expect(await flood(await linkTo(stack, "other"), 1)).toEqual([200]);
+    await stack.runTo(NOW + 1000);
+    expect(await flood(links[2], 1)).toEqual([200]);
+  });
+
+  test("counts a journal of few but large pages by its lines", async () => {
+    const { stack } = await watchedStack([acme()]);
+    await stack.send(...range(750).map(() => event()));
+    expect(await flood(await linkTo(stack), 16)).toEqual([...Array(15).fill(200), 429]);
+  });
 });

@@ -26,9 +26,15 @@ export function visitor(stack, authorization?: string) {
   };
 }
 
+/** `pause` lets so much time pass that another request is within the limits of links. */
+export const holderOf = (stack, secret: string) => ({
+  ...visitor(stack, `Link ${secret}`),
+  pause: () => stack.runTo(stack.now() + 200),
+});
+
 /** Makes a link, and returns it with the visitor who holds it. */
 export async function linkTo(stack, id = "acme", body = {}) {
   const link = await stack.api.call("link", { params: { id }, body });
   const secret = secretOf(link.url);
-  return { ...link, secret, ...visitor(stack, `Link ${secret}`) };
+  return { ...link, secret, ...holderOf(stack, secret) };
 }

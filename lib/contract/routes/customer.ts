@@ -55,7 +55,7 @@ export const CUSTOMER_ROUTES = {
   customerBlocks: {
     ...get,
     path: "/v1/customer/blocks",
-    summary: "The blocks that refuse or throttle calls now",
+    summary: "The blocks that refuse or throttle calls now; with a token, all that may hold for it",
     link: "any",
     params: ofToken,
     response: listOf(customerBlockSchema),

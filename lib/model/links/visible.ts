@@ -1,3 +1,4 @@
+import { actionOf } from "../blocks/decide.ts";
 import { metersOfCalls } from "../calls/kept.ts";
 import type { License } from "../catalog/license.ts";
 import type { Selector } from "../catalog/rules.ts";
@@ -19,7 +20,7 @@ export function visibleMeters(license: License, { consumer }: Subject): string[]
     consumer === undefined || ((named === ANY || named === consumer) && token === ANY);
   const limits = [...license.rules.values()].flatMap((rule) => (applies(rule.selector) ? rule.limits : []));
   return metersOfCalls(license).filter((meter) =>
-    limits.some(({ max, enforcement }) => max.get(meter) && enforcement !== "monitor"),
+    limits.some(({ max, enforcement }) => max.get(meter) && actionOf(license, enforcement) !== "monitor"),
   );
 }
 

@@ -41,6 +41,8 @@ export function ownerKey({ consumer, token }: Pick<Scope, "consumer" | "token">)
 }
 
 export const LICENSE_KEY = ownerKey({});
+/** How the `ownerKey` of every consumer starts, and that of every token. */
+export const [ANY_CONSUMER_KEY, ANY_TOKEN_KEY] = ["c", "t"];
 
 /**
  * After an owner's key, this sorts after all of its keys and before the next owner's: each part starts with a letter.

@@ -10,7 +10,7 @@ import { type Draft, REVIEW_LEASE_MS } from "../../model/commit/draft.ts";
 import type { Author } from "../../model/commit/history.ts";
 import { type Review, WHOLE_LICENSE } from "../../model/commit/state.ts";
 import { openWindowNames, quotaBooks } from "../../model/usage/books.ts";
-import { type Scope, scopeKey } from "../../model/usage/scope.ts";
+import { ownerKey, type Scope, scopeKey } from "../../model/usage/scope.ts";
 import { pageOfBlocks } from "../../store/license/block-records.ts";
 import type { Reader } from "../../store/license/ledger.ts";
 import { type Core, reportFailure } from "../core.ts";
@@ -149,7 +149,7 @@ async function readReviewPage(core: Core, query: ReviewQuery, position: Position
   if (!position.scopes && position.denied === undefined) {
     const { items, next } = await pageOfBlocks(
       core.db,
-      { license, token },
+      { license, owners: token ? [ownerKey({ token })] : undefined },
       { cursor: position.blocks, size: PAGE_BLOCKS },
     );
     for (const { scope, block } of items.map((listed) => listed.read().record)) {

@@ -1,15 +1,14 @@
 import * as z from "zod";
 import type { LicenseView } from "../../model/commit/view.ts";
 import { keysBook } from "../../model/usage/books.ts";
-import { ownerKey, parseScopeKey, type Scope } from "../../model/usage/scope.ts";
+import { ANY_CONSUMER_KEY, LICENSE_KEY, ownerKey, parseScopeKey, type Scope } from "../../model/usage/scope.ts";
 import type { Reader } from "../../store/license/ledger.ts";
 
 /** Where a list of scopes resumes. Scopes without a key are listed first, and then those with one (`keyed`). */
 export const scopePositionSchema = z.object({ keyed: z.boolean(), after: z.string().min(1).max(1024).optional() });
 export type ScopePosition = z.output<typeof scopePositionSchema>;
 
-/** How `ownerKey` starts for each kind of owner. */
-const PREFIXES = { license: "L", consumers: "c" };
+const PREFIXES = { license: LICENSE_KEY, consumers: ANY_CONSUMER_KEY };
 
 export interface ScopeQuery {
   books: string[];

@@ -4,6 +4,8 @@ import type { CustomerBalance, CustomerBlock, CustomerLimit } from "../../contra
 import { outlookOf } from "../../model/balance/outlook.ts";
 import { periodAt } from "../../model/balance/periods.ts";
 import { type BlockRecord, endOf, enforced } from "../../model/blocks/block.ts";
+import { actionOf } from "../../model/blocks/decide.ts";
+import type { Selector } from "../../model/catalog/rules.ts";
 import type { LicenseView } from "../../model/commit/view.ts";
 import type { Link } from "../../model/links/link.ts";
 import { isOwnScope, isSharedScope, mayBeInherited } from "../../model/links/visible.ts";
@@ -33,14 +35,19 @@ export function customerBalance(view: LicenseView, { consumer }: Link): Customer
   };
 }
 
-/** Leaves out the limits that can refuse no call, and the quota's own cap, which is the balance. */
+/** A scope shares an inherited limit with others, so its own use would overstate what is left of it. */
+function isInherited({ consumer, token }: Scope, rule: Selector): boolean {
+  return token === undefined ? consumer !== undefined && rule.consumer === undefined : rule.token === undefined;
+}
+
+/** Leaves out the limits that can refuse no call, inherited ones, and the quota's own cap, which is the balance. */
 export function customerLimits(view: LicenseView, link: Link, scope: Scope): CustomerLimit[] {
   const hidesUse = mayBeInherited(link, scope);
   if (!isOwnScope(view, link, scope) || (hidesUse && isNarrowed(scope))) return [];
   return limitsOf(view, scope, view.period).flatMap((use) => {
     const { rule, meter, interval, limit, used, reached, resetsAt, concurrent } = use;
-    const enforcement = use.enforcement ?? view.license.enforcement;
-    if (rule === "quota" || limit === "0" || enforcement === "monitor") return [];
+    const enforcement = actionOf(view.license, use.enforcement);
+    if (rule === "quota" || isInherited(scope, rule) || limit === "0" || enforcement === "monitor") return [];
     const window = concurrent ? {} : { interval, resetsAt, used: hidesUse ? undefined : used };
     return { scope, meter, limit, reached, throttles: enforcement === "throttle", ...window };
   });

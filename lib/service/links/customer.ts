@@ -7,10 +7,11 @@ import type { Customer } from "../../contract/customer.ts";
 import type { ResponseOf } from "../../contract/routes.ts";
 import { BUILT_IN_METERS } from "../../model/catalog/meter.ts";
 import { NO_QUOTA } from "../../model/catalog/schema.ts";
+import type { LicenseView } from "../../model/commit/view.ts";
 import type { Link } from "../../model/links/link.ts";
 import { isOwnScope, visibleMeters } from "../../model/links/visible.ts";
 import { completeFrom, type DayQuery, daysOfOwner, groupDays } from "../../model/usage/days.ts";
-import { ownerKey, type Scope, scopeKey } from "../../model/usage/scope.ts";
+import { ANY_TOKEN_KEY, LICENSE_KEY, ownerKey, type Scope, scopeKey } from "../../model/usage/scope.ts";
 import { pageOfBlocks, recordIfReadable } from "../../store/license/block-records.ts";
 import { statementsFrom } from "../../store/license/statements.ts";
 import { listCalls } from "../calls/list.ts";
@@ -28,7 +29,7 @@ interface ListQuery {
   cursor?: string | undefined;
 }
 
-/** Counting and checks read the same partitions, so a link that is used at its full rate must take little of them. */
+/** Counting and checks read the same partitions, and `countReads` allows for no larger page. */
 const PAGE_SIZE = 200;
 
 const scopeOf = ({ license, consumer }: Link): Scope => (consumer === undefined ? { license } : { license, consumer });
@@ -97,20 +98,31 @@ export function listCustomerLimits(core: Core, link: Link, query: ListQuery): Pr
   );
 }
 
+/**
+ * The owners whose blocks are listed, or undefined for all. The page reads only so far, so the visitor's own come
+ * before those of the license, whose end users may be very many.
+ */
+function ownersOfBlocks(view: LicenseView, link: Link, token: string | undefined): string[] | undefined {
+  const own = link.consumer === undefined ? undefined : ownerKey({ consumer: link.consumer });
+  if (token === undefined) return own === undefined ? undefined : [own, LICENSE_KEY, ANY_TOKEN_KEY];
+  // Even an empty page would tell, by its cursor, that another consumer has a token of this id.
+  const ofToken = isOwnScope(view, link, { license: link.license, token }) ? [ownerKey({ token })] : [];
+  const consumer = link.consumer ?? view.consumerOf({ token });
+  return [...ofToken, ...(consumer === undefined ? [] : [ownerKey({ consumer })]), LICENSE_KEY];
+}
+
+/** With a token, lists every block that may stop its calls: its own, its consumer's and its license's. */
 export function listCustomerBlocks(core: Core, link: Link, query: ListQuery): Promise<ResponseOf<"customerBlocks">> {
-  return withEncryptedCursor(link, "blocks", query, async (cursor) => {
-    const owner = { license: link.license, token: query.token };
-    // Even an empty page would tell, by its cursor, that another consumer has a token of this id.
-    const isHidden =
-      query.token !== undefined && !(await core.ledger.inspect(link.license, (view) => isOwnScope(view, link, owner)));
-    if (isHidden) return { items: [], next: null };
-    const { items, next } = await pageOfBlocks(core.db, owner, { cursor, size: PAGE_SIZE });
-    const records = items.map(recordIfReadable);
-    const blocks = await core.ledger.inspect(link.license, (view) =>
-      records.flatMap((record) => customerBlocks(view, link, record)),
-    );
-    return { items: blocks, next };
-  });
+  const { license } = link;
+  return withEncryptedCursor(link, "blocks", query, (cursor) =>
+    core.ledger.browse(license, async (reader) => {
+      const owners = await reader.ask((view) => ownersOfBlocks(view, link, query.token));
+      const { items, next } = await pageOfBlocks(core.db, { license, owners }, { cursor, size: PAGE_SIZE });
+      const records = items.map(recordIfReadable);
+      const blocks = await reader.ask((view) => records.flatMap((record) => customerBlocks(view, link, record)));
+      return { items: blocks, next };
+    }),
+  );
 }
 
 export async function listCustomerCalls(

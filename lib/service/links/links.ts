@@ -7,6 +7,7 @@ import type { License } from "../../model/catalog/license.ts";
 import { addLink, hasSubject, isCurrent, type Link } from "../../model/links/link.ts";
 import { type Current, UnknownLicense } from "../../store/license/catalogs.ts";
 import {
+  countReads,
   countVisit,
   deleteLinkAction,
   deleteLinksWhere,
@@ -89,7 +90,10 @@ export async function openLink({ db, catalogs, clock }: Core, secret: string): P
     const rate = `${BOUNDS.linkRequests} requests in ${LINK_WINDOW_MS / SECOND_MS} seconds`;
     throw new Refusal("too-many-requests", `A link takes at most ${rate}.`);
   }
-  const { license, head } = await catalogs.current(link.license, link.version);
+  const { license, head, journal } = await catalogs.current(link.license, link.version);
   if (!isCurrent(link, head, clock.now()) || !hasSubject(link, license)) throw invalid;
+  // A few links could otherwise throttle the journal's partition, and with it the license's reservations.
+  if (!(await countReads(db, link, journal)))
+    throw new Refusal("too-many-requests", "Too many people are looking at this usage. Try again in a moment.");
   return link;
 }

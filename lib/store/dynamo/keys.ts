@@ -98,7 +98,7 @@ export const keys = {
   statements: (license: string, latestDate: string, version: number): Address =>
     within(ranges.statements(license), `${latestDate}#${padded(version)}`),
   link: (prefix: string, id: string): Address => within(ranges.links(prefix), id),
-  visits: (link: string, window: number): Address => ({ table: "ledger", pk: `visits#${link}`, sk: String(window) }),
+  visits: (owner: string, window: number): Address => ({ table: "ledger", pk: `visits#${owner}`, sk: String(window) }),
   holds: (holder: string): Address => single(`holds#${holder}`),
   reservation: (caller: string, name: string): Address => within(ranges.reservations(caller), name),
   blobPart: (blob: string, part: number): Address => single(`blob#${blob}#${part}`),

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { DAY_MS } from "../../base/time.ts";
 import { type BlockRecord, blockRecordSchema, endOf, enforced, isBlockedAtTms } from "../../model/blocks/block.ts";
 import type { BlockChange, Draft } from "../../model/commit/draft.ts";
-import { ownerKey, type Scope } from "../../model/usage/scope.ts";
+import type { Scope } from "../../model/usage/scope.ts";
 import { dueAttributes } from "../delivery/due.ts";
 import { markUnsent, unsentShape } from "../delivery/outbox.ts";
 import { blockedByAction } from "../delivery/tokens.ts";
@@ -35,16 +35,16 @@ export function recordIfReadable({ read }: ListedBlock): BlockRecord | undefined
 }
 
 /**
- * A page of the block records of all licenses, of one license, or of one token. Records of recently lifted blocks are
- * included.
+ * A page of the block records of all licenses or of one. `owners` narrows one license's to the scopes whose keys start
+ * so, in that order. Records of recently lifted blocks are included.
  */
 export function pageOfBlocks(
   db: Database,
-  { license, token }: Partial<Scope>,
+  { license, owners = [""] }: { license?: string | undefined; owners?: string[] | undefined },
   options: PageOptions,
 ): Promise<StoredPage<ListedBlock>> {
   const own = license === undefined ? undefined : ranges.blockRecords(license);
-  const where = own ? [{ ...own, prefix: own.prefix + (token ? ownerKey({ token }) : "") }] : ranges.allBlockRecords();
+  const where = own ? owners.map((owner) => ({ ...own, prefix: own.prefix + owner })) : ranges.allBlockRecords();
   return readPage(db, where, options, (item) => ({
     license: String(item.license),
     read: () => readItem(storedBlockSchema, item),

@@ -22,27 +22,18 @@ function blockColumns(customer: Customer): Column<CustomerBlock>[] {
   return [column("Block", "effect"), column("Why", "cause"), column("End", "end")];
 }
 
-const namesNoKey = (block: CustomerBlock): boolean => block.of !== "own" || block.scope.token === undefined;
-
-export function Blocks({ customer, blocks }: CustomerProps): VNode {
+export function Blocks({ customer }: CustomerProps): VNode {
   const token = useFinishedSearch();
   const state = useBlocks(token);
-  // A block that names no key may stop the key that is looked up too.
-  const others = token ? (blocks.progress?.value.rows.filter(namesNoKey) ?? []) : [];
-  const { progress } = state;
-  const withOthers = progress && {
-    ...progress,
-    value: { ...progress.value, rows: [...progress.value.rows, ...others] },
-  };
   return (
     <ListPanel
       title="Blocks"
       hint="Why calls are refused or slowed now. A block that names no key holds for every key that it covers."
       tools={<Search label="Key id" />}
-      state={{ ...state, progress: withOthers }}
+      state={state}
       columns={blockColumns(customer)}
       empty={token ? "No block was found for that key. Its id must be given whole." : "No block was found."}
-      truncated={TOO_MANY_BLOCKS}
+      truncated={token ? "There are too many blocks to look at them all." : TOO_MANY_BLOCKS}
     />
   );
 }

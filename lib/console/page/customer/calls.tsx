@@ -13,6 +13,7 @@ import { CsvButton } from "../parts/csv.tsx";
 import { WithRange } from "../parts/range.tsx";
 import { type Column, ListPanel } from "../parts/table.tsx";
 import { Amount } from "../parts/values.tsx";
+import { MOST_PAGES } from "./lists.ts";
 import type { CustomerProps } from "./page.tsx";
 
 const MOST_CALLS = 1000;
@@ -29,7 +30,7 @@ export function Calls({ customer }: CustomerProps): VNode {
 }
 
 async function* readCalls(api: ApiClient, params: CallQuery): AsyncGenerator<List<CustomerCall>> {
-  for await (const list of accumulatePages(api.pages("customerCalls", { params }), MOST_CALLS)) {
+  for await (const list of accumulatePages(api.pages("customerCalls", { params }), MOST_CALLS, MOST_PAGES)) {
     const day = list.lastPage.completeFrom;
     yield { ...list, warning: day && `Calls before ${formatDate(day, "day")} are not all kept.` };
   }
@@ -79,7 +80,7 @@ function CallList({ customer, params }: { customer: Customer; params: CallQuery 
       state={state}
       columns={callColumns(customer)}
       empty="No call matches."
-      truncated="These are only the first calls. Choose fewer days, or download the CSV, which has them all."
+      truncated="Later calls were not looked at. Choose fewer days, or download the CSV, which has them all."
     />
   );
 }

@@ -3,7 +3,7 @@ import { accumulatePages, type List, type QueryState, useApiQuery } from "../dat
 import { fullness } from "../parts/values.tsx";
 
 /** A page may be empty, as when it covers other consumers' tokens. Reading on would use up the link's requests. */
-const MOST_PAGES = 5;
+export const MOST_PAGES = 5;
 
 export function useBlocks(token?: string): QueryState<List<CustomerBlock>> {
   return useApiQuery(["blocks", token], (api) =>

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
-import type { Customer, CustomerBlock } from "../../../contract/customer.ts";
+import type { Customer } from "../../../contract/customer.ts";
 import { useAddress } from "../address.ts";
-import { isDenied, type List, type QueryState, USER_KEY, useApiQuery } from "../data/queries.ts";
+import { isDenied, USER_KEY, useApiQuery } from "../data/queries.ts";
 import { Frame } from "../frame.tsx";
 import { Heading } from "../parts/layout.tsx";
 import { Loaded } from "../parts/states.tsx";
@@ -17,7 +17,6 @@ import { Usage } from "./usage.tsx";
 
 export interface CustomerProps {
   customer: Customer;
-  blocks: QueryState<List<CustomerBlock>>;
 }
 
 const TABS = [
@@ -61,7 +60,7 @@ export function CustomerPage(): VNode {
                 Days are in {customer.timezone}. This link works until <Time at={customer.expiresAt} style="day" />.
               </Heading>
               <Summary customer={customer} blocks={blocks} />
-              <Tabs customer={customer} blocks={blocks} />
+              <Tabs customer={customer} />
             </Zone.Provider>
           )}
         </Loaded>

@@ -2,10 +2,11 @@ import Big from "big.js";
 import type { VNode } from "preact";
 import { distinctBy } from "../../../base/collections.ts";
 import { formatDate } from "../../../base/format-date.ts";
-import type { Customer, CustomerBalance, CustomerLimit } from "../../../contract/customer.ts";
+import type { Customer, CustomerBalance, CustomerBlock, CustomerLimit } from "../../../contract/customer.ts";
 import { isShortWindow } from "../../../model/blocks/block.ts";
 import { amount } from "../../../present/words.ts";
 import { useAddress } from "../address.ts";
+import type { List, QueryState } from "../data/queries.ts";
 import { Figure, Notice, Notices } from "../parts/layout.tsx";
 import { Amount, Gauge, Text, Time } from "../parts/values.tsx";
 import { TOO_MANY_BLOCKS, toneOf } from "./blocks.tsx";
@@ -17,7 +18,7 @@ import { describeLimit, explainBlock } from "./words.ts";
 
 const BLOCKS_EXPLAINED = 2;
 
-export function Summary({ customer, blocks }: CustomerProps): VNode {
+export function Summary({ customer, blocks }: CustomerProps & { blocks: QueryState<List<CustomerBlock>> }): VNode {
   const list = blocks.progress?.isComplete ? blocks.progress.value : undefined;
   // The blocks on all calls come first. Two blocks may read alike, since a consumer is told little of some.
   const notices = [...customer.blocks, ...(list?.rows ?? [])].map((block) => ({
@@ -74,7 +75,7 @@ function Allowance({
   if (fullest) return <LimitFigures limit={fullest} remark={remark} />;
   return (
     <Figure label="Left" note="Your calls draw on an allowance that you share with others.">
-      No limit of your own
+      No overall limit of your own
     </Figure>
   );
 }
