@@ -95,7 +95,10 @@ describe.skipIf(lacksChromium)("a customer's page", () => {
 
   test("of a consumer gives what is left of its own limit, and nothing of the rest", async () => {
     const { page } = await open("acme", { consumer: "bot" });
-    await shows(main(page), /^bot .* Left of your limit 299.5 40% 200.5 of 500 units per period used You also share/);
+    await shows(
+      main(page),
+      /^bot .* Left of your limit 299.5 40% 200.5 of 500 units per period used Limits that you share/,
+    );
     expect(await page.getByRole("navigation", { name: "Views" }).getByRole("link").allInnerTexts()).not.toContain(
       "Statements",
     );
@@ -107,10 +110,16 @@ describe.skipIf(lacksChromium)("a customer's page", () => {
   test("says when the allowance renews, that it is used up, and that nothing is blocked", async () => {
     await dev.license("renewing", { quotas: [{ ...CENTURY, every: "month", aToken: 10 }] });
     const { page } = await open("renewing");
-    await shows(main(page), /Units left 10 .* Renews 1 \w+ \d{4} .* No key is blocked\./);
+    await shows(
+      main(page),
+      /Units left 10 .* Renews 1 \w+ \d{4} .* No key is blocked\. Keys that .* revoked are not shown/,
+    );
     await dev.count({ client: "renewing", aToken: 10 });
     await button(page, "Refresh").click();
-    await shows(main(page), /Units left 0 .* All calls are refused\. The allowance is used up\. This ends on 1 /);
+    await shows(
+      main(page),
+      /Units left 0 .* All calls are refused\. The allowance is used up\. The next period or top-up starts on 1 /,
+    );
   });
 
   test("gives allowed overage, takes no rate limit for a balance, and no figure to a consumer of a blocked license", async () => {
@@ -131,6 +140,26 @@ describe.skipIf(lacksChromium)("a customer's page", () => {
     await dev.count({ client: "over", aToken: 450 });
     await button(page, "Refresh").click();
     await shows(main(page), /\d{4}\. All calls are refused or slowed\. The allowance is used up/);
+  });
+
+  test("leaves allowed overage out of the gauge, so that it agrees with what a top-up has left", async () => {
+    await dev.license("topped", { quotas: [{ ...CENTURY, aToken: 1000, overage: "unlimited" }] });
+    await dev.count({ client: "topped", aToken: 1600, timestamp: dayAt(-1) });
+    await dev.call("grant", { params: { id: "topped" }, body: { id: "g", aToken: 500, note: "n" } });
+    await shows(main((await open("topped")).page), /Units left 500 6\d% 1,000 of 1,500 units used .* 600 used/);
+  });
+
+  test("gives what is left of a limit that refuses calls before the allowance runs out", async () => {
+    const slowedFirst = [{ max: { aToken: 40 }, enforcement: "throttle" }, { max: { aToken: 50 } }];
+    await dev.license("limited", {
+      quotas: [{ ...CENTURY, aToken: 1000 }],
+      throttle: { requestsPerMinute: 5 },
+      rules: [{ limits: [{ max: { aToken: 100 } }] }, { consumer: "limited", limits: slowedFirst }],
+    });
+    await dev.count({ client: "limited", aToken: 41 });
+    await shows(main((await open("limited")).page), /Left of your limit 59 41% 41 of 100 units per period used/);
+    const { page } = await open("limited", { consumer: "limited" });
+    await shows(main(page), /Left of your limit 9 .* 41 of 50 units .* slowed to 5 requests a minute/);
   });
 
   test("looks up one key's blocks, and lists those on all calls with them", async () => {

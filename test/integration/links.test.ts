@@ -327,6 +327,9 @@ describe("what a link shows", () => {
       (await link.call("customerBlocks", { params })).items.map(({ scope }) => scope).filter(({ key }) => !key);
     expect(await firstPage(own, {})).toEqual([ofBot]);
     for (const link of [whole, own]) expect(await firstPage(link, { token: "k" })).toEqual([ofKey, ofBot]);
+    // Nothing says whose this key is, so any consumer's block may stop it.
+    expect(await firstPage(whole, { token: "new" })).toEqual([ofBot, { consumer: "rival" }]);
+    expect(await firstPage(own, { token: "new" })).toEqual([ofBot]);
   });
 
   test("no parameter names another license or consumer", async () => {

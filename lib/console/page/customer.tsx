@@ -17,7 +17,7 @@ startPage(
     serverName: "The server",
     // The API's own messages are written for operators, so none of them is shown.
     advice: {
-      "too-many-requests": { detail: "This link is being used too much at once. Wait a few seconds." },
+      "too-many-requests": { detail: "This usage is being looked at too often. Wait a few seconds." },
       "invalid-request": { detail: "What you asked for cannot be looked up. Check what you typed." },
       [NO_ANSWER]: { detail: "The server gave no answer. Check your network." },
     },

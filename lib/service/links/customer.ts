@@ -11,7 +11,14 @@ import type { LicenseView } from "../../model/commit/view.ts";
 import type { Link } from "../../model/links/link.ts";
 import { isOwnScope, visibleMeters } from "../../model/links/visible.ts";
 import { completeFrom, type DayQuery, daysOfOwner, groupDays } from "../../model/usage/days.ts";
-import { ANY_TOKEN_KEY, LICENSE_KEY, ownerKey, type Scope, scopeKey } from "../../model/usage/scope.ts";
+import {
+  ANY_CONSUMER_KEY,
+  ANY_TOKEN_KEY,
+  LICENSE_KEY,
+  ownerKey,
+  type Scope,
+  scopeKey,
+} from "../../model/usage/scope.ts";
 import { pageOfBlocks, recordIfReadable } from "../../store/license/block-records.ts";
 import { statementsFrom } from "../../store/license/statements.ts";
 import { listCalls } from "../calls/list.ts";
@@ -108,7 +115,8 @@ function ownersOfBlocks(view: LicenseView, link: Link, token: string | undefined
   // Even an empty page would tell, by its cursor, that another consumer has a token of this id.
   const ofToken = isOwnScope(view, link, { license: link.license, token }) ? [ownerKey({ token })] : [];
   const consumer = link.consumer ?? view.consumerOf({ token });
-  return [...ofToken, ...(consumer === undefined ? [] : [ownerKey({ consumer })]), LICENSE_KEY];
+  // A master token, or one that has made no call, may be any consumer's.
+  return [...ofToken, consumer === undefined ? ANY_CONSUMER_KEY : ownerKey({ consumer }), LICENSE_KEY];
 }
 
 /** With a token, lists every block that may stop its calls: its own, its consumer's and its license's. */

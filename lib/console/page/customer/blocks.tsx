@@ -9,6 +9,8 @@ import { explainBlock } from "./words.ts";
 
 export const TOO_MANY_BLOCKS = "Not every key was looked at. To check one, give its whole id under Blocks.";
 
+export const REVOKED_KEYS = "Keys that your provider has revoked are not shown.";
+
 export function toneOf(block: CustomerBlock): Tone {
   return block.of === "own" && block.action === "throttle" ? "warning" : "bad";
 }
@@ -28,7 +30,7 @@ export function Blocks({ customer }: CustomerProps): VNode {
   return (
     <ListPanel
       title="Blocks"
-      hint="Why calls are refused or slowed now. A block that names no key holds for every key that it covers."
+      hint={`Why calls are refused or slowed now. A block that names no key holds for every key that it covers. ${REVOKED_KEYS}`}
       tools={<Search label="Key id" />}
       state={state}
       columns={blockColumns(customer)}

@@ -9,7 +9,7 @@ import { useAddress } from "../address.ts";
 import type { List, QueryState } from "../data/queries.ts";
 import { Figure, Notice, Notices } from "../parts/layout.tsx";
 import { Amount, Gauge, Text, Time } from "../parts/values.tsx";
-import { TOO_MANY_BLOCKS, toneOf } from "./blocks.tsx";
+import { REVOKED_KEYS, TOO_MANY_BLOCKS, toneOf } from "./blocks.tsx";
 import { fullestFirst } from "./lists.ts";
 import type { CustomerProps } from "./page.tsx";
 import { describeLimit, explainBlock } from "./words.ts";
@@ -49,7 +49,7 @@ export function Summary({ customer, blocks }: CustomerProps & { blocks: QuerySta
 /** A consumer is not shown a block on an end user of the whole license, or on a token that has made no call yet. */
 function NoBlock({ isTruncated, customer }: { isTruncated: boolean | undefined; customer: Customer }): VNode {
   if (isTruncated) return <Notice tone="plain">{TOO_MANY_BLOCKS}</Notice>;
-  if (customer.isWholeLicense) return <Notice tone="good">No key is blocked.</Notice>;
+  if (customer.isWholeLicense) return <Notice tone="good">No key is blocked. {REVOKED_KEYS}</Notice>;
   return (
     <Notice tone="plain">
       No block names your account, or a key that it has used. If a call is refused all the same, its reply says why.
@@ -57,24 +57,35 @@ function NoBlock({ isTruncated, customer }: { isTruncated: boolean | undefined; 
   );
 }
 
-const SHARED = "You also share an allowance with others, which may run out first.";
+const SHARED = "Limits that you share with others may stop calls sooner.";
 
-/** With no cap to show, the limit that is nearest to being reached says how much is left. A rate limit does not. */
-function Allowance({
-  customer: { balance, limits, blocks, isWholeLicense, today },
-}: {
-  customer: Customer;
-}): VNode | null {
-  const lasting = limits.filter(({ interval }) => interval !== undefined && !isShortWindow(interval));
-  const [fullest] = fullestFirst(lasting);
-  if (balance && (balance.limit !== null || !fullest)) return <BalanceFigures balance={balance} today={today} />;
+const leftOf = ({ limit, used = "0", reached }: CustomerLimit): Big => (reached ? Big(0) : Big(limit).minus(used));
+
+/**
+ * The limit that says how much is left, if the balance does not. With a cap, that is a lower limit on the period's
+ * units. Without one, it is the limit nearest to being reached, but no rate limit. One that refuses comes before one
+ * that slows.
+ */
+function bindingLimit({ balance, limits }: Customer): CustomerLimit | undefined {
+  const left = balance?.left ?? undefined;
+  const binds = (limit: CustomerLimit): boolean =>
+    left === undefined
+      ? limit.interval !== undefined && !isShortWindow(limit.interval)
+      : limit.interval === "quota" && limit.meter === "aToken" && !limit.throttles && leftOf(limit).lt(left);
+  const binding = fullestFirst(limits.filter(binds));
+  return binding.find(({ throttles }) => !throttles) ?? binding[0];
+}
+
+function Allowance({ customer }: CustomerProps): VNode | null {
+  const { balance, blocks, isWholeLicense, today } = customer;
+  const limit = bindingLimit(customer);
+  if (balance && !limit) return <BalanceFigures balance={balance} today={today} />;
   if (isWholeLicense && !balance) return <Figure label="Left">No active allowance</Figure>;
   // What is left of a consumer's own limit would mislead while its whole license is blocked.
   if (blocks.some(({ of }) => of === "license")) return null;
-  const remark = isWholeLicense ? undefined : SHARED;
-  if (fullest) return <LimitFigures limit={fullest} remark={remark} />;
+  if (limit) return <LimitFigures limit={limit} remark={isWholeLicense ? undefined : SHARED} />;
   return (
-    <Figure label="Left" note="Your calls draw on an allowance that you share with others.">
+    <Figure label="Left" note="Limits that you share with others may still apply.">
       No overall limit of your own
     </Figure>
   );
@@ -100,7 +111,7 @@ function LimitFigures({ limit, remark }: { limit: CustomerLimit; remark: string 
   return (
     <>
       <Figure label="Left of your limit" tone={reached ? "bad" : "plain"} note={note}>
-        <Amount value={reached ? "0" : new Big(limit.limit).minus(used).toFixed()} />
+        <Amount value={leftOf(limit).toFixed()} />
       </Figure>
       <Figure label={interval === "quota" ? "Period ends" : "Renews"}>
         <Time at={resetsAt} />
@@ -118,7 +129,9 @@ function describeOverage({ overage, allowedOverage }: CustomerBalance): string |
 }
 
 function BalanceFigures({ balance, today }: { balance: CustomerBalance; today: string }): VNode {
-  const { used, limit, left, exceeded, runsOutOn, renews, periodEndsAt } = balance;
+  const { limit, left, overage, allowedOverage, exceeded, runsOutOn, renews, periodEndsAt } = balance;
+  // Allowed overage has its own line. Counted here too, it would overfill the gauge though a top-up has units left.
+  const used = allowedOverage === "0" ? balance.used : Big(balance.used).minus(overage).toFixed();
   const use =
     limit === null ? `${amount(used)} units used this period` : <UsedOf used={used} limit={limit} of="units" />;
   const extra = <div>{describeOverage(balance)}</div>;

@@ -61,10 +61,17 @@ function describeEffect(block: CustomerBlock, customer: Customer): string {
   return `${block.isPartial ? calls.replace("Calls", "Some calls") : calls} are ${effect}.`;
 }
 
+function describeEnd({ reason, until }: CustomerBlock, { timezone }: Customer): string {
+  if (!until) return REASONS[reason].end;
+  // The next period may be prepaid and have no credit, so its start does not promise that the block ends.
+  const what = reason.startsWith("Quota") ? "The next period or top-up starts" : "This ends";
+  return `${what} on ${formatTime(until, timezone)}.`;
+}
+
 export function explainBlock(block: CustomerBlock, customer: Customer): Record<"effect" | "cause" | "end", string> {
   return {
     effect: describeEffect(block, customer),
     cause: describeCause(block),
-    end: block.until ? `This ends on ${formatTime(block.until, customer.timezone)}.` : REASONS[block.reason].end,
+    end: describeEnd(block, customer),
   };
 }
